@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+ROOT = Path(__file__).resolve().parents[1]
+REAL_DATA = ROOT.parent / "shared" / "data"
+needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the real data is absent")
+
+
+def random_graph(num_sources=7, num_targets=None, num_edges=24, seed=0):
+    """Return edges of all three signs, with repeats and self-loops."""
+    generator = torch.Generator().manual_seed(seed)
+    sizes = (num_sources, num_targets or num_sources)
+    edge_index = torch.stack([torch.randint(n, (num_edges,), generator=generator) for n in sizes])
+    return edge_index, torch.randint(-1, 2, (num_edges,), generator=generator)
+
+
+@st.composite
+def graphs(draw, max_nodes=6, max_edges=16, signs=(1, -1, 0)):
+    """Draw (edge_index, edge_sign, num_nodes)."""
+    num_nodes = draw(st.integers(1, max_nodes))
+    node = st.integers(0, num_nodes - 1)
+    edges = draw(st.lists(st.tuples(node, node, st.sampled_from(signs)), max_size=max_edges))
+    table = torch.tensor(edges, dtype=torch.long).view(-1, 3).t()
+    return table[:2], table[2], num_nodes
+
+
+def leaf(*shape):
+    return torch.randn(shape, dtype=torch.float64, requires_grad=True)
+
+
+def gradients(out, inputs):
+    """Return the gradients of a fixed, uneven projection of the output; zeros where unused."""
+    probe = torch.arange(out.numel(), dtype=out.dtype).view(out.shape).cos().to(out.device)
+    loss = (out * probe).sum() + 0 * sum(t.sum().to(out.device) for t in inputs)
+    return torch.autograd.grad(loss, inputs, retain_graph=True)
+
+
+def assert_same_function(actual, expected, inputs):
+    """Check that two outputs agree, and their gradients for these inputs too."""
+    assert_close(actual, expected, check_device=False, check_dtype=expected.is_floating_point())
+    inputs = [t for t in inputs if t is not None and t.requires_grad]
+    if actual.is_floating_point() and inputs:
+        assert_close(gradients(actual, inputs), gradients(expected, inputs))

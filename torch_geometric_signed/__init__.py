@@ -1,0 +1,30 @@
+"""PyTorch Geometric for networks with positive and negative links."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
+    from torch_geometric_signed.ops import SignedAdjacency
+
+__all__ = ["LinkSignClassifier", "SignedAdjacency", "SocialRecommender"]
+
+# Imported on first use: torch takes seconds, which the command's --help should not wait for.
+_HOME = {
+    "LinkSignClassifier": "estimators",
+    "SignedAdjacency": "ops",
+    "SocialRecommender": "estimators",
+}
+_SUBPACKAGES = ("datasets", "estimators", "io", "nn", "ops", "train", "transforms")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOME:
+        return getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

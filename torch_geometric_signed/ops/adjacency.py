@@ -1,0 +1,203 @@
+from copy import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_geometric_signed._optional import SparseTensor
+from torch_geometric_signed.ops.cache import cached
+from torch_geometric_signed.ops.edges import (
+    NumNodes,
+    Shape,
+    as_shape,
+    check_edge_index,
+    check_per_edge,
+    checked_nodes,
+    checked_signs,
+    unpack,
+)
+from torch_geometric_signed.ops.matrix import SparseMatrix
+
+POSITIVE, NEGATIVE, NEUTRAL = range(3)
+
+
+class SignedAdjacency:
+    """A signed graph that is checked and sorted once, for every layer that it is passed to.
+
+    It copies its input, so later edits to those tensors do not reach it. Edges keep their order:
+    an ``edge_weight`` for the tensors also fits the adjacency.
+
+    Args:
+        edge_index: Edges as a ``[2, num_edges]`` tensor or ``EdgeIndex``, or the transposed
+            adjacency matrix as a ``torch.sparse`` COO or CSR tensor or a ``SparseTensor``.
+        edge_sign: One number per edge, of which only the sign counts; 0 is neutral. A sparse
+            matrix's values are the default.
+        num_nodes: The number of nodes, or the numbers of source and target nodes of a bipartite
+            graph. By default, the size of a sparse matrix or the largest index plus one.
+
+    Example:
+        >>> adj = SignedAdjacency(torch.tensor([[0, 1, 2], [2, 2, 0]]), torch.tensor([1, -1, 1]))
+        >>> adj.degree()  # Incoming positive, negative and neutral edges.
+        tensor([[1, 0, 0],
+                [0, 0, 0],
+                [1, 1, 0]])
+    """
+
+    def __init__(
+        self,
+        edge_index: Tensor | SparseTensor,
+        edge_sign: Tensor | None = None,
+        num_nodes: NumNodes = None,
+    ) -> None:
+        edge_index, values, own_shape = unpack(edge_index)
+        check_edge_index(edge_index)
+        num_sources, num_targets = merge_shapes(own_shape, as_shape(num_nodes))
+        if num_sources is None or num_targets is None:
+            seen = int(edge_index.max()) + 1 if edge_index.numel() > 0 else 0
+            num_sources = seen if num_sources is None else num_sources
+            num_targets = seen if num_targets is None else num_targets
+        self.size = (num_sources, num_targets)
+        self.source: Tensor = checked_nodes(edge_index[0], num_sources, "edge_index")
+        self.target: Tensor = checked_nodes(edge_index[1], num_targets, "edge_index")
+        self._set_sign(values if edge_sign is None else edge_sign)
+
+    def _set_sign(self, edge_sign: Tensor | None) -> None:
+        if edge_sign is None:
+            raise ValueError("'edge_sign' is missing: give one of +1, -1 or 0 for each edge")
+        check_per_edge("edge_sign", edge_sign, self.num_edges)
+        self.edge_sign: Tensor = checked_signs(edge_sign.detach())
+        self._cache: dict[Any, Any] = {}
+        self._flipped_cache: dict[Any, Any] = {}
+
+    @property
+    def num_edges(self) -> int:
+        return self.source.size(0)
+
+    @property
+    def edge_index(self) -> Tensor:
+        return torch.stack([self.source, self.target])
+
+    def with_sign(self, edge_sign: Tensor) -> "SignedAdjacency":
+        """Return the same edges with other signs."""
+        out = copy(self)
+        out._set_sign(edge_sign)
+        return out
+
+    def flip(self) -> "SignedAdjacency":
+        """Return the graph with every edge reversed, which shares all sorting with this one."""
+        out = copy(self)
+        out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
+        out._cache, out._flipped_cache = self._flipped_cache, self._cache
+        return out
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "SignedAdjacency":
+        """Return the graph on another device."""
+        out = copy(self)
+        out.source, out.target, out.edge_sign = (
+            tensor.to(device, non_blocking=non_blocking)
+            for tensor in (self.source, self.target, self.edge_sign)
+        )
+        out._cache, out._flipped_cache = {}, {}
+        return self if out.source is self.source else out
+
+    def relation(self, num_relations: int = 3) -> Tensor:
+        """Number each edge's relation: 0 for positive, 1 for negative and 2 for neutral.
+
+        With fewer relations the others get 0, and :meth:`matrix` gives them no weight.
+        """
+        relation = torch.zeros_like(self.edge_sign)
+        if num_relations > NEGATIVE:
+            relation = relation + (self.edge_sign < 0)
+        if num_relations > NEUTRAL:
+            relation = relation + (self.edge_sign == 0).to(torch.int8) * NEUTRAL
+        return relation
+
+    def degree(self) -> Tensor:
+        """Count each node's incoming edges by relation, as a ``[num_nodes, 3]`` tensor."""
+
+        def count() -> Tensor:
+            slot = self.target * 3 + self.relation()
+            total = slot.new_zeros(self.size[1] * 3)
+            return total.scatter_add_(0, slot, slot.new_ones(1).expand_as(slot)).view(-1, 3)
+
+        return cached(self._cache, "degree", count)
+
+    def pattern(self) -> SparseMatrix:
+        """Return the ``[num_targets, num_sources]`` matrix with a one for each edge."""
+        return self.matrix(3, split_source=False, split_target=False)
+
+    def matrix(
+        self,
+        num_relations: int,
+        *,
+        split_source: bool,
+        split_target: bool,
+        mean_dtype: torch.dtype | None = None,
+    ) -> SparseMatrix:
+        """Return the matrix that sums over incoming edges, with one entry for each edge.
+
+        Args:
+            num_relations: 2 for positive and negative edges, or 3 to add the neutral ones.
+            split_source: Whether each node has one column per relation, and not just one.
+            split_target: The same for rows.
+            mean_dtype: If given, entries of this type average each relation's edges.
+        """
+
+        def pattern() -> SparseMatrix:
+            transposed = self._flipped_cache.get((num_relations, split_target, split_source))
+            if transposed is not None:
+                return transposed.t()
+            relation, (num_cols, num_rows) = self.relation(num_relations), self.size
+            row, col = self.target, self.source
+            if split_target:
+                row, num_rows = relation.add(row, alpha=num_relations), num_rows * num_relations
+            if split_source:
+                col, num_cols = relation.add(col, alpha=num_relations), num_cols * num_relations
+            counted = self.edge_sign.abs().float() if num_relations == 2 else None
+            return SparseMatrix(row, col, (num_rows, num_cols), counted)
+
+        def share() -> Tensor:
+            inverse = self.degree().flatten().to(mean_dtype).reciprocal()
+            return inverse.index_select(0, self.relation().add(self.target, alpha=3))
+
+        key = (num_relations, split_source, split_target)
+        total = cached(self._cache, key, pattern)
+        if mean_dtype is None:
+            return total
+        return cached(self._cache, (*key, mean_dtype), lambda: total.scaled(share()))
+
+    def adjoint(self, num_relations: int, mean_dtype: torch.dtype | None) -> SparseMatrix:
+        """Return the entries of :meth:`matrix` on the flipped graph, with rows per relation."""
+
+        def build() -> SparseMatrix:
+            split = {"split_source": False, "split_target": True}
+            value = self.matrix(num_relations, **split, mean_dtype=mean_dtype).value
+            flipped = self.flip().matrix(num_relations, **split, mean_dtype=None)
+            return flipped.with_value(value)
+
+        return cached(self._cache, ("adjoint", num_relations, mean_dtype), build)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(size={self.size}, num_edges={self.num_edges})"
+
+
+Edges = Tensor | SparseTensor | SignedAdjacency
+
+
+def as_adjacency(edges: Edges, edge_sign: Tensor | None, size: NumNodes) -> SignedAdjacency:
+    """Return any graph form as a :class:`SignedAdjacency`; ``edge_sign`` replaces its own signs."""
+    if not isinstance(edges, SignedAdjacency):
+        return SignedAdjacency(edges, edge_sign, size)
+    merge_shapes(edges.size, as_shape(size))
+    return edges if edge_sign is None else edges.with_sign(edge_sign)
+
+
+def merge_shapes(first: Shape, second: Shape) -> Shape:
+    """Combine two partly known node counts, which must agree."""
+    for a, b in zip(first, second, strict=True):
+        if a is not None and b is not None and a != b:
+            raise ValueError(f"The graph has {first} nodes, but the other inputs have {second}")
+    return (
+        second[0] if first[0] is None else first[0],
+        second[1] if first[1] is None else first[1],
+    )

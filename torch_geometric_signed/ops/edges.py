@@ -1,0 +1,93 @@
+"""Turn each of PyG's graph forms into checked edge tensors."""
+
+import torch
+from torch import Tensor
+from torch.library import custom_op
+from torch_geometric import EdgeIndex
+
+from torch_geometric_signed._optional import SparseTensor
+from torch_geometric_signed.ops.kernels import expand_rows
+
+Shape = tuple[int | None, int | None]
+NumNodes = int | Shape | None
+
+
+def as_shape(size: NumNodes) -> Shape:
+    """Return the numbers of source and target nodes, as far as ``size`` gives them."""
+    return (size[0], size[1]) if isinstance(size, (tuple, list)) else (size, size)
+
+
+def unpack(edges: Tensor | SparseTensor) -> tuple[Tensor, Tensor | None, Shape]:
+    """Return the edge index of any graph form, with the values and the shape that it carries."""
+    if isinstance(edges, EdgeIndex):
+        return edges.as_tensor(), None, edges.sparse_size()
+    if isinstance(edges, SparseTensor):
+        target, source, value = edges.coo()
+    elif not isinstance(edges, Tensor):
+        raise TypeError(f"'edge_index' must be a tensor or an adjacency, got {type(edges)}")
+    elif edges.layout == torch.strided:
+        return edges, None, (None, None)
+    elif edges.layout == torch.sparse_coo:
+        # Not coalesced, which would add a repeated edge's +1 and -1 up to 0.
+        (target, source), value = edges._indices(), edges._values()
+    elif edges.layout == torch.sparse_csr:
+        source, value = edges.col_indices(), edges.values()
+        target = expand_rows(edges.crow_indices(), source.numel())
+    else:
+        raise ValueError(f"A sparse 'edge_index' must be COO or CSR, got {edges.layout}")
+    return torch.stack([source, target]), value, (edges.size(1), edges.size(0))
+
+
+def check_edge_index(edge_index: Tensor, name: str = "edge_index") -> None:
+    """Raise an error unless this is an integer tensor of shape ``[2, num_edges]``."""
+    is_integer = not edge_index.is_floating_point() and edge_index.dtype != torch.bool
+    if edge_index.dim() != 2 or edge_index.size(0) != 2 or not is_integer:
+        raise ValueError(
+            f"'{name}' must hold integers and have shape [2, n], "
+            f"got {edge_index.dtype} of shape {list(edge_index.shape)}"
+        )
+
+
+def check_per_edge(name: str, values: Tensor | None, num_edges: int) -> None:
+    """Raise an error unless ``values`` is absent or has one number for each edge."""
+    if values is not None and (values.dim() != 1 or values.size(0) != num_edges):
+        raise ValueError(
+            f"'{name}' must have one value for each of the {num_edges} edges, "
+            f"got shape {list(values.shape)}"
+        )
+
+
+# These two are operators so that their checks also run inside compiled graphs.
+
+
+@custom_op("torch_geometric_signed::checked_nodes", mutates_args=())
+def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
+    """Return a 64-bit copy of node indices, or raise an error if one is out of range."""
+    if index.numel() > 0:
+        low, high = (int(bound) for bound in index.aminmax())
+        if low < 0 or high >= num_nodes:
+            raise IndexError(
+                f"'{name}' holds the index {low if low < 0 else high}, "
+                f"which is out of range for {num_nodes} nodes"
+            )
+    return index.to(torch.long, copy=True, memory_format=torch.contiguous_format)
+
+
+@checked_nodes.register_fake
+def _(index: Tensor, num_nodes: int, name: str) -> Tensor:
+    return index.new_empty(index.shape, dtype=torch.long)
+
+
+@custom_op("torch_geometric_signed::checked_signs", mutates_args=())
+def checked_signs(edge_sign: Tensor) -> Tensor:
+    """Return the signs of numbers as 8-bit integers, or raise an error if one is NaN."""
+    if edge_sign.dtype == torch.bool:
+        raise ValueError("'edge_sign' must hold +1, -1 or 0, not booleans: use 2 * mask - 1")
+    if edge_sign.is_floating_point() and edge_sign.isnan().any():
+        raise ValueError(f"'edge_sign' is NaN at edge {int(edge_sign.isnan().nonzero()[0])}")
+    return edge_sign.sign().to(torch.int8)
+
+
+@checked_signs.register_fake
+def _(edge_sign: Tensor) -> Tensor:
+    return edge_sign.new_empty(edge_sign.shape, dtype=torch.int8)

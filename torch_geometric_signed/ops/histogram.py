@@ -1,0 +1,35 @@
+"""Histograms of distances between points, without a matrix of all the distances."""
+
+import torch
+from torch import Tensor
+from torch.library import custom_op
+
+# Distances held at one time.
+_BLOCK = 1 << 20
+
+
+def distance_bin(a: Tensor, b: Tensor, width: float, num_bins: int) -> Tensor:
+    """Return the bin of the Euclidean distance along the last axis; the last bin has no end."""
+    distance = torch.linalg.vector_norm(a - b, dim=-1)
+    return (distance / width).clamp(max=num_bins - 1).long()
+
+
+@custom_op("torch_geometric_signed::distance_histogram", mutates_args=())
+def distance_histogram(points: Tensor, targets: Tensor, width: float, num_bins: int) -> Tensor:
+    """Count for each point the targets in each bin of distance, as ``[num_points, num_bins]``.
+
+    Time grows with the product of the numbers of *distinct* points and targets.
+    """
+    points, inverse = points.unique(dim=0, return_inverse=True)
+    targets, copies = targets.unique(dim=0, return_counts=True)
+    counts = copies.new_zeros(points.size(0), num_bins)
+    step = max(1, _BLOCK // max(1, targets.size(0)))
+    for block, out in zip(points.split(step), counts.split(step), strict=True):
+        bins = distance_bin(block.unsqueeze(1), targets, width, num_bins)
+        out.scatter_add_(1, bins, copies.expand_as(bins))
+    return counts.index_select(0, inverse)
+
+
+@distance_histogram.register_fake
+def _(points: Tensor, targets: Tensor, width: float, num_bins: int) -> Tensor:
+    return points.new_empty(points.size(0), num_bins, dtype=torch.long)
