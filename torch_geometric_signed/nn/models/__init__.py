@@ -1,0 +1,8 @@
+"""Models that score pairs of nodes."""
+
+from torch_geometric_signed.nn.models.base import LinkSignModel, PairModel, RatingModel
+from torch_geometric_signed.nn.models.essrec import ESSRec
+from torch_geometric_signed.nn.models.offsets import Offsets
+from torch_geometric_signed.nn.models.sinp import SiNP
+
+__all__ = ["ESSRec", "LinkSignModel", "Offsets", "PairModel", "RatingModel", "SiNP"]

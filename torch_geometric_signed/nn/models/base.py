@@ -1,0 +1,69 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
+from torch_geometric.data import HeteroData
+
+from torch_geometric_signed.graph import LINKS, RATES, Graph
+from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
+
+Inputs = dict[str, Any]
+
+
+class PairModel(torch.nn.Module):
+    """A model that the trainer can fit: it scores pairs of nodes, given a graph without them."""
+
+    #: Whether the model is tied to no node, so that it can score a graph with new ones.
+    inductive = False
+
+    def prepare(self, data: Graph, pairs: Tensor) -> Inputs:
+        """Derive the arguments of ``forward`` from the visible graph and the ``[2, P]`` pairs.
+
+        The result may serve several steps, so it must not depend on the parameters.
+        """
+        raise NotImplementedError
+
+    def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
+        """Return the training objective for prepared inputs."""
+        raise NotImplementedError
+
+
+class LinkSignModel(PairModel):
+    """A model whose output is the logit that each pair's sign is positive."""
+
+    def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
+        return sign_loss(self(**inputs), target)
+
+
+def sign_loss(logit: Tensor, sign: Tensor) -> Tensor:
+    """Return the cross-entropy of logits, averaged over any leading axes too."""
+    return binary_cross_entropy_with_logits(logit, (sign > 0).to(logit.dtype).expand_as(logit))
+
+
+class RatingModel(PairModel):
+    """A model whose output is the rating of each (user, item) pair."""
+
+    def prepare(self, data: Graph, pairs: Tensor) -> Inputs:
+        return {"pairs": pairs, "ratings": rating_matrix(data), "links": link_adjacency(data)}
+
+    def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
+        return mse_loss(self(**inputs), target)
+
+
+def rating_matrix(data: HeteroData) -> RatingMatrix:
+    size = (data["user"].num_nodes, data["item"].num_nodes)
+    return RatingMatrix(data[RATES].edge_index, data[RATES].rating, size)
+
+
+def link_adjacency(data: HeteroData) -> SignedAdjacency:
+    if LINKS in data.edge_types:
+        edge_index, edge_sign = data[LINKS].edge_index, data[LINKS].edge_sign
+    else:
+        edge_index, edge_sign = data[RATES].edge_index[:, :0], data[RATES].rating[:0]
+    return SignedAdjacency(edge_index, edge_sign, data["user"].num_nodes)
+
+
+def ends(first: Tensor, second: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the rows of each pair's two nodes; unlike indexing, with repeatable gradients."""
+    return first.index_select(0, pairs[0]), second.index_select(0, pairs[1])

@@ -1,0 +1,115 @@
+import torch
+from torch import Tensor
+from torch.nn import Linear, ModuleList, ReLU, Sequential
+from torch_geometric.nn.inits import reset
+
+from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.nn import BalancedSignedConv, PolarityEncoding
+from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, ends, sign_loss
+from torch_geometric_signed.ops import Edges, SignedAdjacency, as_adjacency
+from torch_geometric_signed.ops.spectral import spectral_features
+
+
+class SiNP(LinkSignModel):
+    """Link sign prediction from node polarity and balanced attention.
+
+    From `"Enhanced Signed Graph Neural Network with Node Polarity"
+    <https://doi.org/10.3390/e25010038>`_. A node's embedding joins its polarity encoding to the
+    output of the attention layers, which start from that encoding and a truncated SVD.
+
+    Args:
+        channels: The width of the attention layers' output, both halves together.
+        spectral_channels: The rank of the truncated SVD.
+        feature_channels: The width of the graph's own ``x``, if it has one.
+        encoding_channels: The width of the polarity encoding.
+        num_layers: The number of attention layers.
+        heads: The number of attention heads.
+        smoothing: Added to the counts of eq. 1.
+        linear_head: Score a pair by logistic regression, as in the paper's experiments, and not
+            by the MLP of eq. 12.
+        balance_weight: The weight of a term that keeps friends nearer than foes.
+
+    Example:
+        >>> edge_index, edge_sign = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([1, -1, 1])
+        >>> SiNP(spectral_channels=4)(edge_index, torch.randn(3, 4), edge_index, edge_sign).shape
+        torch.Size([3])
+    """
+
+    def __init__(
+        self,
+        channels: int = 64,
+        *,
+        spectral_channels: int = 32,
+        feature_channels: int = 0,
+        encoding_channels: int = 32,
+        num_layers: int = 2,
+        heads: int = 8,
+        smoothing: float = 1.0,
+        linear_head: bool = False,
+        balance_weight: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.spectral_channels, self.balance_weight = spectral_channels, balance_weight
+        self.polarity = PolarityEncoding(encoding_channels, smoothing=smoothing)
+        inputs, half = spectral_channels + feature_channels + encoding_channels, channels // 2
+        self.convs = ModuleList(
+            BalancedSignedConv(half if k else inputs, half, k == 0, form="attention", heads=heads)
+            for k in range(num_layers)
+        )
+        pair_width = 2 * (2 * half + encoding_channels)
+        self.head = (
+            Linear(pair_width, 1)
+            if linear_head
+            else Sequential(Linear(pair_width, channels), ReLU(), Linear(channels, 1))
+        )
+
+    def reset_parameters(self) -> None:
+        for child in self.children():
+            reset(child)
+
+    def prepare(self, data: Graph, pairs: Tensor) -> Inputs:
+        edge_index, edge_sign, num_nodes = data.edge_index, data.edge_sign, data.num_nodes
+        x = spectral_features(edge_index, edge_sign, num_nodes, self.spectral_channels).asinh()
+        x = x if data.x is None else torch.cat([x, data.x], dim=1)
+        # The paper's neighbourhoods have no direction.
+        both_ways = torch.cat([edge_index, edge_index.flip(0)], dim=1)
+        adj = SignedAdjacency(both_ways, edge_sign.repeat(2), num_nodes)
+        return {"pairs": pairs, "x": x, "edge_index": adj}
+
+    def embed(self, x: Tensor, edge_index: Edges, edge_sign: Tensor | None = None) -> Tensor:
+        """Return the node embeddings."""
+        adj = as_adjacency(edge_index, edge_sign, x.size(0))
+        polarity = self.polarity(adj)  # eq. 1 to 5
+        h = torch.cat([x, polarity], dim=1)
+        for conv in self.convs:  # eq. 7 and 8, then 9 and 10
+            h = conv(h, adj).tanh()
+        return torch.cat([h, polarity], dim=1)
+
+    def score(self, z: Tensor, pairs: Tensor) -> Tensor:
+        return self.head(torch.cat(ends(z, z, pairs), dim=1)).squeeze(1)  # eq. 12
+
+    def forward(
+        self, pairs: Tensor, x: Tensor, edge_index: Edges, edge_sign: Tensor | None = None
+    ) -> Tensor:
+        """Return the logit that each of the ``[2, P]`` pairs is positive."""
+        return self.score(self.embed(x, edge_index, edge_sign), pairs)
+
+    def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
+        z, pairs = self.embed(inputs["x"], inputs["edge_index"]), inputs["pairs"]
+        loss = sign_loss(self.score(z, pairs), target)  # eq. 11; the optimiser adds the L2 term
+        if self.balance_weight:
+            others = torch.randint_like(pairs[0], z.size(0))
+            loss = loss + self.balance_weight * balance_loss(z, pairs, target, others)
+        return loss
+
+
+def balance_loss(z: Tensor, pairs: Tensor, sign: Tensor, others: Tensor) -> Tensor:
+    """Return how far friends lie beyond, and foes within, the distance to a third node.
+
+    Each sign is averaged by itself; one that does not occur adds nothing.
+    """
+    source, target = ends(z, z, pairs)
+    gap = (source - target).square().sum(1) - (source - z.index_select(0, others)).square().sum(1)
+    hinge = (gap * sign).relu()
+    means = [(hinge * mask).sum() / mask.sum().clamp(min=1) for mask in (sign > 0, sign < 0)]
+    return means[0] + means[1]
