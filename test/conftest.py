@@ -2,6 +2,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from torch_geometric_signed.ops.backends import BACKENDS, use_backend
+
 settings.register_profile(
     "quick",
     max_examples=20,
@@ -25,6 +27,12 @@ def device(request):
     return request.param
 
 
-@pytest.fixture
-def backend(device):
-    return device
+@pytest.fixture(params=BACKENDS)
+def backend(request, device):
+    """Run the test on each back end and device; the value is the device."""
+    if request.param in ("triton", "torch_scatter"):
+        module = pytest.importorskip(request.param)
+        if request.param == "triton" and device == "cpu" and not module.knobs.runtime.interpret:
+            pytest.skip("Triton runs on a CPU only in its interpreter")
+    with use_backend(request.param):
+        yield device

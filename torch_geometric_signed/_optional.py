@@ -8,7 +8,12 @@ from torch_geometric.typing import SparseTensor
 
 __all__ = ["SparseTensor", "require"]
 
-_EXTRA_OF = {"matplotlib": "plot", "networkx": "networkx", "torch_scatter": "sparse"}
+_EXTRA_OF = {
+    "matplotlib": "plot",
+    "networkx": "networkx",
+    "torch_scatter": "sparse",
+    "triton": "triton",
+}
 
 
 def require(name: str) -> ModuleType:

@@ -55,10 +55,10 @@ def test_sampled_dot(backend, num_entries):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_accumulates_in_float32(backend, dtype):
-    edge_index = torch.stack([torch.arange(5000) % 2, torch.zeros(5000, dtype=torch.long)])
-    adj = SignedAdjacency(edge_index, torch.ones(5000), 2).to(backend)
-    out = aggregate(torch.ones(2, 3, dtype=dtype, device=backend), adj)
-    assert out.dtype == dtype and out[0, 0].tolist() == [1, 1, 1]
+    edge_index = torch.stack([torch.arange(4096) % 2, torch.zeros(4096, dtype=torch.long)])
+    adj = SignedAdjacency(edge_index, torch.ones(4096), 2).to(backend)
+    out = aggregate(torch.ones(2, 3, dtype=dtype, device=backend), adj, reduce="sum")
+    assert out.dtype == dtype and out[0, 0].tolist() == [4096] * 3
 
 
 def test_deterministic_mode_repeats_exactly(backend):

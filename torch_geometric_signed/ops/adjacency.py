@@ -17,6 +17,7 @@ from torch_geometric_signed.ops.edges import (
     unpack,
 )
 from torch_geometric_signed.ops.matrix import SparseMatrix
+from torch_geometric_signed.ops.paths import Neighborhoods
 
 POSITIVE, NEGATIVE, NEUTRAL = range(3)
 
@@ -121,6 +122,11 @@ class SignedAdjacency:
             return total.scatter_add_(0, slot, slot.new_ones(1).expand_as(slot)).view(-1, 3)
 
         return cached(self._cache, "degree", count)
+
+    def neighborhoods(self) -> Neighborhoods:
+        """Return each node's distinct neighbours in either direction, ready to be intersected."""
+        edges = (self.source, self.target, self.edge_sign, self.size[0])
+        return cached(self._cache, "neighborhoods", lambda: Neighborhoods(*edges))
 
     def pattern(self) -> SparseMatrix:
         """Return the ``[num_targets, num_sources]`` matrix with a one for each edge."""

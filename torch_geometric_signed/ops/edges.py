@@ -6,7 +6,7 @@ from torch.library import custom_op
 from torch_geometric import EdgeIndex
 
 from torch_geometric_signed._optional import SparseTensor
-from torch_geometric_signed.ops.kernels import expand_rows
+from torch_geometric_signed.ops.backends.common import expand_rows
 
 Shape = tuple[int | None, int | None]
 NumNodes = int | Shape | None

@@ -5,20 +5,14 @@ builds an [edges, channels] tensor. Arguments that end in ``_t`` describe the tr
 if they are left out, the backward pass sorts the entries itself.
 """
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.library import custom_op
-from torch.nn.functional import embedding_bag, pad
 
-# Gathered rows are processed in blocks of this many numbers, which fit a core's cache.
-_BLOCK = 1 << 18
-
-
-def _widened(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32)).contiguous()
+from torch_geometric_signed.ops import backends
+from torch_geometric_signed.ops.backends.common import expand_rows
 
 
 @custom_op("torch_geometric_signed::spmm", mutates_args=())
@@ -37,15 +31,11 @@ def spmm(
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
     """The kernel of :func:`spmm`, for use inside other operators."""
-    if x.numel() == 0:
+    if x.numel() == 0 or index.numel() == 0:
         return x.new_zeros(ptr.numel() - 1, x.size(1))
-    # Detached, because embedding_bag otherwise prepares a backward pass of its own.
-    table = _widened(x.detach())
-    weight = None if value is None else value.detach().to(table.dtype).contiguous()
-    out = embedding_bag(
-        index, table, ptr, mode="sum", per_sample_weights=weight, include_last_offset=True
-    )
-    return out.to(x.dtype)
+    # Detached, or a back end's operators would prepare backward passes of their own.
+    value = None if value is None else value.detach()
+    return backends.current().multiply(x.detach(), value, ptr, index)
 
 
 @spmm.register_fake
@@ -77,22 +67,9 @@ spmm.register_autograd(_spmm_backward, setup_context=_save_spmm)
 @custom_op("torch_geometric_signed::sddmm", mutates_args=())
 def sddmm(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
     """Compute ``a @ b.T`` at the entries of the CSR pattern ``(ptr, index)`` only."""
-    dtype, a, b = a.dtype, _widened(a.detach()), _widened(b.detach())
-    out = a.new_zeros(index.numel())
-    shape = (a.size(0), b.size(0))
-    # torch's kernel takes repeated and unsorted entries on the CPU, up to one per matrix cell.
-    if a.is_cpu and 0 < index.numel() <= shape[0] * shape[1]:
-        if a.size(1) % 8:  # It is three times slower on a partly filled vector register.
-            a, b = (pad(t, (0, -t.size(1) % 8)) for t in (a, b))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-            pattern = torch.sparse_csr_tensor(ptr, index, out, shape, check_invariants=False)
-        torch.sparse.sampled_addmm(pattern, a, b.t(), beta=0, out=pattern)
-    else:
-        step = max(1, _BLOCK // max(1, a.size(1)))
-        blocks = (t.split(step) for t in (expand_rows(ptr, index.numel()), index, out))
-        for row, col, block in zip(*blocks, strict=True):
-            torch.sum(a.index_select(0, row) * b.index_select(0, col), dim=1, out=block)
-    return out.to(dtype)
+    if a.numel() == 0 or index.numel() == 0:
+        return a.new_zeros(index.numel())
+    return backends.current().sampled_dot(a.detach(), b.detach(), ptr, index)
 
 
 @sddmm.register_fake
@@ -134,8 +111,3 @@ def _transposed(
 ) -> tuple[Tensor | None, Tensor, Tensor]:
     ptr_t, index_t, order = compress(index, expand_rows(ptr, index.size(0)), num_cols)
     return None if value is None else value.index_select(0, order), ptr_t, index_t
-
-
-def expand_rows(ptr: Tensor, num_entries: int) -> Tensor:
-    """Return the row of each entry of a CSR pattern."""
-    return torch.repeat_interleave(ptr.diff(), output_size=num_entries)

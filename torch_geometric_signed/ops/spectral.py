@@ -15,7 +15,8 @@ def truncated_svd(
 ) -> tuple[Tensor, Tensor]:
     """Return ``U * S`` and ``V`` of a randomised truncated SVD, each with ``rank`` columns.
 
-    Columns beyond the matrix's own rank are zero in ``U * S``.
+    Columns beyond the matrix's own rank are zero in ``U * S``. The dense work is done on ``V``,
+    so a matrix is quicker than its transpose if it has fewer columns than rows.
     """
     like = matrix.row.new_empty(0).float() if matrix.value is None else matrix.value
     right = gaussian(matrix.shape[1], rank + 8, seed, like)

@@ -1,0 +1,87 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import assert_same_function, leaf, random_graph
+from torch.testing import assert_close
+
+from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct
+from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix, backends, use_backend
+
+
+@pytest.mark.parametrize("width", [1, 17, 130])
+@pytest.mark.parametrize("index_type", [torch.int32, torch.int64])
+def test_hubs_and_odd_widths(backend, width, index_type):
+    # Rows that end just before, on and after the places where Triton's segments are cut.
+    row = torch.repeat_interleave(torch.tensor([0, 63, 1, 0, 64, 1, 200, 0, 3, 0]))
+    col, x, value = torch.randint(40, row.shape), leaf(40, width), leaf(len(row))
+    matrix = SparseMatrix(row.to(backend), col.to(backend), (10, 40), value.to(backend))
+    matrix.row, matrix.col = matrix.row.to(index_type), matrix.col.to(index_type)
+    dense = torch.zeros(10, 40, dtype=torch.float64).index_put((row, col), value, accumulate=True)
+    assert_same_function(matrix.matmul(x.to(backend)), dense @ x, [x, value])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_narrow_types_agree_with_float64(backend, dtype):
+    (row, col), _ = random_graph(9, num_edges=300)
+    a, b = (torch.randn(9, 20).to(backend, dtype) for _ in range(2))
+    matrix = SparseMatrix(row.to(backend), col.to(backend), (9, 9))
+    tolerance = {"rtol": 2 * torch.finfo(dtype).eps, "atol": 1e-4}
+    expected = torch.zeros_like(a).double().index_add(0, row.to(backend), b.double()[col])
+    assert_close(matrix.matmul(b).double(), expected, **tolerance)
+    assert_close(
+        matrix.sampled_dot(a, b).double(), (a.double() @ b.double().t())[row, col], **tolerance
+    )
+
+
+def test_choosing_a_backend():
+    before = backends.current()
+    with use_backend("gather"):
+        assert backends.current().__name__.endswith("with_gather")
+    assert backends.current() is before
+    with pytest.raises(ValueError, match="'torch', 'triton'"), use_backend("numba"):
+        pass
+
+
+def test_a_step_on_a_prepared_graph_does_not_wait_for_the_gpu(backend):
+    if backend != "cuda":
+        pytest.skip("only a GPU can be waited for")
+    adj, x = SignedAdjacency(*random_graph(), 7).to("cuda"), torch.randn(7, 8, device="cuda")
+    conv, reconstruct = BalancedSignedConv(4, 4, False).cuda(), ConsistencyReconstruct()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        conv(x.requires_grad_(), adj, reconstruct(x, adj)).sum().backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert x.grad.isfinite().all()
+
+
+COMPILE = """
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+from torch_geometric_signed.ops.backends import with_triton as kernels
+
+for floats, integers, weighted in (("fp32", "i32", 1), ("fp16", "i64", 0), ("bf16", "i32", 1)):
+    for kernel in (kernels.segment_kernel, kernels.row_kernel, kernels.dot_kernel):
+        constants = {"SEGMENT": 64, "ROWS": 16, "CHANNELS": 64} | ({} if weighted else {"value": None})
+        types = dict.fromkeys(("x", "a", "b", "out"), f"*{floats}")
+        types |= dict.fromkeys(("partial", "value"), "*fp32")
+        types |= dict.fromkeys(("index", "ptr", "row_end", "row", "col"), f"*{integers}")
+        if kernel is kernels.dot_kernel:
+            types["out"] = "*fp32"
+        types |= dict.fromkeys(constants, "constexpr")
+        signature = {name: types.get(name, integers) for name in kernel.arg_names}
+        source = ASTSource(kernel, signature, {k: v for k, v in constants.items() if k in signature})
+        compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
+        print("sm_90" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0)
+"""
+
+
+def test_the_triton_kernels_compile_for_sm_90(tmp_path):
+    pytest.importorskip("triton")
+    env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run([sys.executable, "-c", COMPILE], env=env, capture_output=True, text=True)
+    assert run.stdout.split() == ["True"] * 9, run.stderr

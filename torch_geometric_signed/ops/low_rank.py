@@ -1,0 +1,65 @@
+"""What similar rows and similar columns of a sparse matrix say about one of its empty cells."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from torch_geometric_signed.ops.matrix import SparseMatrix
+from torch_geometric_signed.ops.spectral import truncated_svd
+
+# Added to degrees, so that nodes with a link or two do not dominate a factorisation.
+_DAMPING = 3
+
+
+class Bilinear(NamedTuple):
+    """A number for each cell, as the product of a row's and a column's vector."""
+
+    rows: Tensor
+    cols: Tensor
+
+    def at(self, pairs: Tensor) -> Tensor:
+        return (self.rows.index_select(0, pairs[0]) * self.cols.index_select(0, pairs[1])).sum(1)
+
+    def t(self) -> "Bilinear":
+        return Bilinear(self.cols, self.rows)
+
+
+def _counts(matrix: SparseMatrix) -> Tensor:
+    return matrix.layout().ptr.diff().unsqueeze(1).float()
+
+
+def factorise(matrix: SparseMatrix, rank: int) -> Bilinear:
+    """Return ``U * S`` and ``V * S`` of the matrix with each entry over its ends' √degrees."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return factorise(matrix.t(), rank).t()
+    rows, cols = ((_counts(m) + _DAMPING).rsqrt().squeeze(1) for m in (matrix, matrix.t()))
+    scale = rows.index_select(0, matrix.row) * cols.index_select(0, matrix.col)
+    left, right = truncated_svd(matrix.scaled(scale), rank, iterations=1)
+    return Bilinear(left, right * left.square().sum(dim=0).sqrt())
+
+
+def votes(residual: SparseMatrix, embedding: Tensor) -> list[Bilinear]:
+    """Ask the rows that have an entry in a cell's column, by their likeness to the cell's row.
+
+    Returns their residuals weighted by cosine, and the mean cosine itself.
+    """
+    # The floor keeps rounding noise from becoming the direction of a row that has none.
+    unit, count = normalize(embedding, dim=1, eps=1e-4), _counts(residual.t())
+    opinion = residual.t().matmul(unit).div_((count + _DAMPING).sqrt())
+    return [
+        Bilinear(unit, opinion),
+        Bilinear(unit, residual.with_value(None).t().matmul(unit).div_(count + 1)),
+    ]
+
+
+def two_sided_votes(residual: SparseMatrix, factors: Bilinear) -> list[Bilinear]:
+    """Return the :func:`votes` of similar rows, and those of similar columns."""
+    return votes(residual, factors.rows) + [v.t() for v in votes(residual.t(), factors.cols)]
+
+
+def evaluate(terms: list[Bilinear], pairs: Tensor) -> Tensor:
+    """Return ``[num_pairs, len(terms)]``, squashed to suit a network's input."""
+    columns = [term.at(pairs) for term in terms]
+    return (4 * torch.stack(columns, dim=1)).asinh() if terms else pairs.new_zeros(pairs.size(1), 0)

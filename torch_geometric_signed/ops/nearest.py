@@ -1,0 +1,80 @@
+"""Neighbourhood collaborative filtering at a cost per pair that no degree can raise."""
+
+import torch
+from torch import Tensor
+
+from torch_geometric_signed.ops.kernels import multiply
+from torch_geometric_signed.ops.matrix import SparseMatrix
+from torch_geometric_signed.ops.sorted_rows import SortedRows
+
+# The fullest rows are the voters. A row is compared with them on the fullest columns, and on no
+# more than so many of its own entries.
+_VOTERS, _COLUMNS, _ENTRIES = 1024, 4096, 256
+# Pairs whose similarities are held at one time.
+_BLOCK = 2048
+NUM_VOTES = 8
+
+
+def _top(count: Tensor, k: int) -> tuple[Tensor, int]:
+    """Number the k largest counts from 0 and the others -1; also return how many there are."""
+    chosen = count.argsort(descending=True, stable=True)[:k]
+    number = torch.arange(len(chosen), device=count.device)
+    return torch.full_like(count, -1, dtype=torch.long).index_copy_(0, chosen, number), len(chosen)
+
+
+class NearestRows:
+    """Estimate a cell of a matrix of residuals from the rows that are like the cell's own."""
+
+    def __init__(self, residual: SparseMatrix) -> None:
+        assert residual.value is not None
+        row, col, value = residual.row.long(), residual.col.long(), residual.value
+        voter, self.num_voters = _top(residual.layout().ptr.diff(), _VOTERS)
+        column, num_columns = _top(residual.t().layout().ptr.diff(), _COLUMNS)
+        voter, column = voter.index_select(0, row), column.index_select(0, col)
+
+        compared, voted = (column >= 0).nonzero().squeeze(1), (voter >= 0).nonzero().squeeze(1)
+        shape = (residual.shape[0], num_columns)
+        self.profiles, order = SortedRows.of(row[compared], column[compared], shape)
+        self.profile_value = value[compared[order]]
+        shape = (residual.shape[1], self.num_voters)
+        self.ballots, order = SortedRows.of(col[voted], voter[voted], shape)
+        self.ballot_value = value[voted[order]]
+
+        core = voted[column[voted] >= 0]
+        self.tables = value.new_zeros(2, num_columns, self.num_voters)
+        self.tables[0, column[core], voter[core]] = 1
+        self.tables[1, column[core], voter[core]] = value[core]
+        self.voter_size = self.tables[0].sum(dim=0)
+
+    def votes(self, pairs: Tensor) -> Tensor:
+        """Return four weighted means of the column's residuals, and the log of their weights.
+
+        Two weigh by agreement in the residuals, and two by overlap in what has a value.
+        """
+        order = pairs[0].argsort(stable=True)
+        sums = torch.cat([self._sums(*block) for block in pairs[:, order].split(_BLOCK, dim=1)])
+        total, weight = torch.empty_like(sums).index_copy_(0, order, sums).chunk(2, dim=1)
+        return torch.cat([4 * total / (weight + 0.1), weight.log1p()], dim=1)
+
+    def _sums(self, rows: Tensor, cols: Tensor) -> Tensor:
+        rows, query = rows.unique_consecutive(return_inverse=True)
+        size = self.profiles.degree[rows].clamp(max=_ENTRIES)
+        entry = torch.cat([entry for _, entry in self.profiles.expand(rows, size)])
+        ptr, column = torch.cat([size.new_zeros(1), size.cumsum(0)]), self.profiles.column(entry)
+        overlaps = multiply(self.tables[0], None, ptr, column).flatten()
+        products = multiply(self.tables[1], self.profile_value[entry], ptr, column).flatten()
+
+        out = self.tables.new_zeros(NUM_VOTES, len(cols))
+        for pair, entry in self.ballots.expand(cols, self.ballots.degree[cols]):
+            asker, voter = query.index_select(0, pair), self.ballots.column(entry)
+            cell = voter.add(asker, alpha=self.num_voters)
+            overlap = overlaps.index_select(0, cell)
+            agreement = products.index_select(0, cell) / (overlap + 20)
+            sizes = (size.index_select(0, asker) + 3) * (self.voter_size.index_select(0, voter) + 3)
+            cosine = overlap.square() / sizes
+            weights = torch.stack(
+                [agreement, 4 * agreement * agreement.abs(), cosine, 16 * cosine**3]
+            )
+            weighted = weights * self.ballot_value.index_select(0, entry)
+            out.scatter_add_(1, pair.expand(NUM_VOTES, -1), torch.cat([weighted, weights.abs()]))
+        return out.t()

@@ -1,0 +1,115 @@
+"""Counts of the short signed, directed paths between pairs of nodes.
+
+A step is of one of four kinds: along a positive edge, along a negative one, against a positive
+one, against a negative one. A link's *state* has one bit for each kind that joins two nodes.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.library import custom_op
+
+from torch_geometric_signed.ops.kernels import multiply
+from torch_geometric_signed.ops.sorted_rows import SortedRows
+
+NUM_STATES = 16
+
+
+def step_kinds(length: int, device: torch.device) -> Tensor:
+    """Return the kinds of path in each sequence of link states: ``[16**length, 4**length]``."""
+    bits = (torch.arange(NUM_STATES).unsqueeze(1) >> torch.arange(4) & 1).float().to(device)
+    return bits if length == 1 else torch.kron(bits, step_kinds(length - 1, device))
+
+
+def _reversed(state: Tensor) -> Tensor:
+    return (state >> 2) | ((state & 3) << 2)
+
+
+def _code(*states: Tensor) -> Tensor:
+    return states[0].long() if len(states) == 1 else _code(*states[:-1]) * NUM_STATES + states[-1]
+
+
+def _accumulate(out: Tensor, pair: Tensor, code: Tensor, weight: Tensor, kinds: Tensor) -> None:
+    if pair.numel() > 0:
+        first, last = int(pair[0]), int(pair[-1])
+        ptr = torch.searchsorted(pair, torch.arange(first, last + 2, device=pair.device))
+        out[first : last + 1] += multiply(kinds, weight, ptr, code)
+
+
+class Neighborhoods(SortedRows):
+    """Each node's distinct neighbours in either direction, with the links' states.
+
+    Neutral edges and self-loops are left out, and repeats of an edge count once.
+    """
+
+    def __init__(self, source: Tensor, target: Tensor, edge_sign: Tensor, num_nodes: int) -> None:
+        counted = ((source != target) & (edge_sign != 0)).nonzero().squeeze(1)
+        source, target, kind = source[counted], target[counted], (edge_sign[counted] < 0).long()
+        # The kind rides in the key, so that one sort also drops repeats.
+        along = (source * num_nodes + target) * 4 + kind
+        against = (target * num_nodes + source) * 4 + kind + 2
+        entries = torch.cat([along, against]).sort().values.unique_consecutive()
+        keys, slot = (entries >> 2).unique_consecutive(return_inverse=True)
+        super().__init__(keys, (num_nodes, num_nodes))
+        self.state = torch.zeros_like(keys, dtype=torch.uint8)
+        self.state.scatter_add_(0, slot, (1 << (entries & 3)).to(torch.uint8))
+        self.damping = self.degree.float().rsqrt()
+
+    def state_counts(self) -> Tensor:
+        """Count each node's neighbours by the link's state, as ``[num_nodes, 16]``."""
+        one_hot = torch.eye(NUM_STATES, device=self.keys.device)
+        return multiply(one_hot, None, self.ptr, self.state.long())
+
+    def pair_counts(self, pairs: Tensor, budget: int | None) -> Tensor:
+        """Return the columns that :class:`~torch_geometric_signed.nn.PairEncoding` describes."""
+        reverse = self.damping.new_zeros(pairs.size(1), 2)
+        found, entry = self.find(pairs[0], pairs[1])
+        reverse[found] = step_kinds(1, pairs.device)[self.state[entry].long(), 2:]
+        return torch.cat([reverse, *self._two_steps(pairs), self._three_steps(pairs, budget)], 1)
+
+    def _two_steps(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
+        kinds = step_kinds(2, pairs.device)
+        counts, damped = (kinds.new_zeros(pairs.size(1), 16) for _ in range(2))
+        for pair, first, second, weight in self.intersect(pairs[0], self, pairs[1]):
+            code = _code(self.state[first], _reversed(self.state[second]))
+            _accumulate(counts, pair, code, weight, kinds)
+            _accumulate(damped, pair, code, self.damping[self.column(first)], kinds)
+        return counts, damped
+
+    def _three_steps(self, pairs: Tensor, budget: int | None) -> Tensor:
+        if budget == 0:
+            return self.damping.new_zeros(pairs.size(1), 0)
+        kinds = step_kinds(3, pairs.device)
+        out = kinds.new_zeros(pairs.size(1), 64)
+        # Paths are followed from the end with fewer neighbours.
+        swap = self.degree[pairs[0]] > self.degree[pairs[1]]
+        start, goal = torch.where(swap, pairs.flip(0), pairs)
+        degree = self.degree[start]
+        count = degree if budget is None else degree.clamp(max=math.isqrt(budget))
+        for pair, entry in self.expand(start, count):
+            near, end = self.column(entry), goal[pair]
+            limit = None if budget is None else budget // count[pair]
+            scale = degree[pair] / count[pair] * self.damping[near] * (near != end)
+            for step, first, second, weight in self.intersect(near, self, end, limit):
+                owner, far = pair[step], self.column(first)
+                states = self.state[entry[step]], self.state[first], _reversed(self.state[second])
+                code = _code(*states)
+                code = torch.where(swap[owner], _code(*map(_reversed, states[::-1])), code)
+                weight = weight * scale[step] * self.damping[far] * (far != start[owner])
+                _accumulate(out, owner, code, weight, kinds)
+        return out
+
+
+@custom_op("torch_geometric_signed::pair_counts", mutates_args=())
+def pair_counts(
+    edge_index: Tensor, edge_sign: Tensor, num_nodes: int, pairs: Tensor, budget: int | None
+) -> Tensor:
+    """:meth:`Neighborhoods.pair_counts` as one operator, for compiled graphs."""
+    graph = Neighborhoods(edge_index[0], edge_index[1], edge_sign, num_nodes)
+    return graph.pair_counts(pairs, budget)
+
+
+@pair_counts.register_fake
+def _(edge_index: Tensor, sign: Tensor, n: int, pairs: Tensor, budget: int | None) -> Tensor:
+    return pairs.new_empty(pairs.size(1), 34 if budget == 0 else 98, dtype=torch.float32)
