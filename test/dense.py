@@ -98,6 +98,15 @@ def neutral(conv, x, root, edge_index, edge_sign, edge_weight=None):
     return out + root.chunk(3, dim=1)[2] if conv.self_term else out
 
 
+def directed(conv, x, root, edge_index, edge_sign, edge_weight=None):
+    pos, neg, _ = means(x, root, edge_index, edge_sign, edge_weight)
+    out = affine(conv.lin_in, conv.lin_root, torch.cat([pos @ x, neg @ x], dim=1), root)
+    if root is not x:
+        return out
+    pos, neg, _ = means(x, x, edge_index.flip(0), edge_sign, edge_weight)
+    return out + conv.lin_out(torch.cat([pos @ x, neg @ x], dim=1))
+
+
 def cosine(x, root, edge_index):
     """ESSRec eq. 4."""
     out = [x.new_zeros(0)]

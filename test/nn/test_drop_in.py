@@ -21,6 +21,7 @@ from torch_geometric_signed import SignedAdjacency
 from torch_geometric_signed.nn import (
     BalancedSignedConv,
     ConsistencyReconstruct,
+    DirectedSignedConv,
     NeutralConv,
     PolarityEncoding,
 )
@@ -63,6 +64,7 @@ CASES = [
     conv_case("attention-no-self", *BALANCED, 2, form="attention", self_term=False),
     conv_case("neutral-first", *NEUTRAL, 1),
     conv_case("neutral-deep", *NEUTRAL, 3, maps_x=False),
+    Case("directed", lambda c, **kwargs: DirectedSignedConv(c, WIDTH, **kwargs), dense.directed),
     Case(
         "reconstruct",
         lambda _, **kwargs: ConsistencyReconstruct(0.1, **kwargs),
@@ -191,7 +193,7 @@ def test_bipartite_in_both_flows(case, path, flow):
     assert_same_function(out, expected, [*x, *layer.parameters()])
 
 
-@cases(lambda case: case.name.startswith(("sgcn", "essrec", "neutral")))
+@cases(lambda case: case.name.startswith(("sgcn", "essrec", "neutral", "directed")))
 def test_receivers_without_features(case, path):
     layer, x, graph = path(case.build()), case.features(), random_graph(N, 5)
     expected = case.reference(layer, x, 0 * case.features(5), *graph)
@@ -265,7 +267,7 @@ def test_hooks_see_and_change_messages(case):
     assert layer.is_fused
 
 
-@cases(lambda case: case.name.startswith(("sgcn", "essrec", "neutral")))
+@cases(lambda case: case.name.startswith(("sgcn", "essrec", "neutral", "directed")))
 def test_fused_hooks(case, monkeypatch):
     monkeypatch.setattr(convolve, "_BLOCK", 20)
     layer, x, graph = case.build(), case.features(), random_graph()

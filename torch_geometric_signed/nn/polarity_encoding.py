@@ -18,6 +18,12 @@ from torch_geometric_signed.ops.edges import (
 from torch_geometric_signed.ops.histogram import distance_bin, distance_histogram
 
 
+def polarity(adj: SignedAdjacency, smoothing: float, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Return SiNP eq. 1 from each node's incoming edges, as ``[num_nodes, 2]``."""
+    count = adj.degree()[:, :2].to(dtype) + smoothing
+    return (count.sum(dim=1, keepdim=True) / count).log()
+
+
 class PolarityEncoding(SignedMessagePassing):
     r"""Encode how far a node's polarity lies from that of a set of target nodes.
 
@@ -115,8 +121,7 @@ class PolarityEncoding(SignedMessagePassing):
     def polarity(self, adj: SignedAdjacency) -> Tensor:
         """Return eq. 1, from incoming edges: ``[num_nodes, 2]`` with :math:`p^+` first."""
         dtype = torch.promote_types(self.lin.weight.dtype, torch.float32)
-        count = adj.degree()[:, :2].to(dtype) + self.smoothing
-        return (count.sum(dim=1, keepdim=True) / count).log()
+        return polarity(adj, self.smoothing, dtype)
 
     def _bin(self, a: Tensor, b: Tensor) -> Tensor:
         return distance_bin(a, b, self.max_distance / self.num_bins, self.num_bins)

@@ -3,6 +3,17 @@
 from torch_geometric_signed.nn.models.base import LinkSignModel, PairModel, RatingModel
 from torch_geometric_signed.nn.models.essrec import ESSRec
 from torch_geometric_signed.nn.models.offsets import Offsets
+from torch_geometric_signed.nn.models.signed_pair_gnn import SignedPairGNN
 from torch_geometric_signed.nn.models.sinp import SiNP
+from torch_geometric_signed.nn.models.social_residual_gnn import SocialResidualGNN
 
-__all__ = ["ESSRec", "LinkSignModel", "Offsets", "PairModel", "RatingModel", "SiNP"]
+__all__ = [
+    "ESSRec",
+    "LinkSignModel",
+    "Offsets",
+    "PairModel",
+    "RatingModel",
+    "SiNP",
+    "SignedPairGNN",
+    "SocialResidualGNN",
+]

@@ -6,6 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 from torch_geometric.data import HeteroData
 
 from torch_geometric_signed.graph import LINKS, RATES, Graph
+from torch_geometric_signed.nn import ConsistencyReconstruct
 from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
 
 Inputs = dict[str, Any]
@@ -17,12 +18,16 @@ class PairModel(torch.nn.Module):
     #: Whether the model is tied to no node, so that it can score a graph with new ones.
     inductive = False
 
-    def prepare(self, data: Graph, pairs: Tensor) -> Inputs:
-        """Derive the arguments of ``forward`` from the visible graph and the ``[2, P]`` pairs.
-
-        The result may serve several steps, so it must not depend on the parameters.
-        """
+    def summarise(self, data: Graph) -> Inputs:
+        """Derive from the visible graph what does not depend on the pairs or the parameters."""
         raise NotImplementedError
+
+    def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
+        """Return the arguments of ``forward`` for ``[2, P]`` pairs, again without parameters."""
+        return {"pairs": pairs, **summary}
+
+    def adapt(self, inputs: Inputs) -> None:
+        """See the first step's inputs before training, for example to fix their scale."""
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         """Return the training objective for prepared inputs."""
@@ -31,6 +36,10 @@ class PairModel(torch.nn.Module):
 
 class LinkSignModel(PairModel):
     """A model whose output is the logit that each pair's sign is positive."""
+
+    def embeddings(self, summary: Inputs) -> Tensor:
+        """Return one row for each node."""
+        raise NotImplementedError(f"{type(self).__name__} has no node embeddings")
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return sign_loss(self(**inputs), target)
@@ -44,8 +53,16 @@ def sign_loss(logit: Tensor, sign: Tensor) -> Tensor:
 class RatingModel(PairModel):
     """A model whose output is the rating of each (user, item) pair."""
 
-    def prepare(self, data: Graph, pairs: Tensor) -> Inputs:
-        return {"pairs": pairs, "ratings": rating_matrix(data), "links": link_adjacency(data)}
+    def __init__(self) -> None:
+        super().__init__()
+        self.reconstruct: ConsistencyReconstruct | None = None
+
+    def tastes(self, summary: Inputs) -> Tensor:
+        """Return the user embeddings that ``reconstruct`` compares, if the model has that step."""
+        raise NotImplementedError
+
+    def summarise(self, data: Graph) -> Inputs:
+        return {"ratings": rating_matrix(data), "links": link_adjacency(data)}
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return mse_loss(self(**inputs), target)

@@ -4,7 +4,7 @@ from torch.nn import Embedding, Linear, ModuleList
 from torch_geometric.nn.inits import reset
 
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct, NeutralConv
-from torch_geometric_signed.nn.models.base import RatingModel, ends
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel, ends
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.ops import Edges, RatingMatrix, SignedAdjacency, as_adjacency
 
@@ -99,6 +99,9 @@ class ESSRec(RatingModel):
             user, item = ratings.mean_over_items(item), ratings.mean_over_users(user)
         h = self.lin_item_space(torch.cat([ratings.mean_over_items(item), user], dim=1))  # eq. 3
         return h, item
+
+    def tastes(self, summary: Inputs) -> Tensor:
+        return self.collaborate(summary["ratings"])[0]
 
     def socialise(self, h: Tensor, links: SignedAdjacency) -> Tensor:
         """Return the users' final embeddings."""

@@ -67,14 +67,14 @@ class SiNP(LinkSignModel):
         for child in self.children():
             reset(child)
 
-    def prepare(self, data: Graph, pairs: Tensor) -> Inputs:
+    def summarise(self, data: Graph) -> Inputs:
         edge_index, edge_sign, num_nodes = data.edge_index, data.edge_sign, data.num_nodes
         x = spectral_features(edge_index, edge_sign, num_nodes, self.spectral_channels).asinh()
         x = x if data.x is None else torch.cat([x, data.x], dim=1)
         # The paper's neighbourhoods have no direction.
         both_ways = torch.cat([edge_index, edge_index.flip(0)], dim=1)
         adj = SignedAdjacency(both_ways, edge_sign.repeat(2), num_nodes)
-        return {"pairs": pairs, "x": x, "edge_index": adj}
+        return {"x": x, "edge_index": adj}
 
     def embed(self, x: Tensor, edge_index: Edges, edge_sign: Tensor | None = None) -> Tensor:
         """Return the node embeddings."""
@@ -84,6 +84,9 @@ class SiNP(LinkSignModel):
         for conv in self.convs:  # eq. 7 and 8, then 9 and 10
             h = conv(h, adj).tanh()
         return torch.cat([h, polarity], dim=1)
+
+    def embeddings(self, summary: Inputs) -> Tensor:
+        return self.embed(summary["x"], summary["edge_index"])
 
     def score(self, z: Tensor, pairs: Tensor) -> Tensor:
         return self.head(torch.cat(ends(z, z, pairs), dim=1)).squeeze(1)  # eq. 12
@@ -95,7 +98,7 @@ class SiNP(LinkSignModel):
         return self.score(self.embed(x, edge_index, edge_sign), pairs)
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
-        z, pairs = self.embed(inputs["x"], inputs["edge_index"]), inputs["pairs"]
+        z, pairs = self.embeddings(inputs), inputs["pairs"]
         loss = sign_loss(self.score(z, pairs), target)  # eq. 11; the optimiser adds the L2 term
         if self.balance_weight:
             others = torch.randint_like(pairs[0], z.size(0))
