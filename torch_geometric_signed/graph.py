@@ -72,6 +72,15 @@ def is_mirrored(data: Data) -> bool:
     )
 
 
+def first_times(data: Graph, group: Tensor) -> Tensor:
+    """Return for each labelled edge the earliest ``edge_time`` in its group."""
+    store = labelled_store(data)
+    if "edge_time" not in store:
+        raise ValueError("A split by time needs an 'edge_time' for each edge")
+    time = store.edge_time
+    return time.scatter_reduce(0, group, time, "amin", include_self=False)[group]
+
+
 def edge_groups(data: Graph, both_directions: bool) -> Tensor:
     """Number the labelled edges so that repeats, and if asked reverse edges, share a number."""
     keys = pair_keys(labelled_store(data).edge_index, ordered=not both_directions)

@@ -10,6 +10,7 @@ from torch_geometric.transforms import BaseTransform
 from torch_geometric_signed.graph import (
     Graph,
     edge_groups,
+    first_times,
     is_mirrored,
     keep_edges,
     labelled_edges,
@@ -130,11 +131,7 @@ class TemporalSplit(RandomSplit):
         super().__init__(num_val, num_test, is_undirected=is_undirected)
 
     def assign(self, data: Graph) -> Tensor:
-        store = labelled_store(data)
-        if "edge_time" not in store:
-            raise ValueError("A split by time needs an 'edge_time' for each edge")
-        time, group = store.edge_time, self.groups(data)
-        time = time.scatter_reduce(0, group, time, "amin", include_self=False)[group]
+        time = first_times(data, self.groups(data))
         # Ties share their last rank, so that they go to the later part together.
         rank = torch.searchsorted(time.sort().values, time, right=True) - 1
         starts = torch.tensor(self.starts(time.numel()), device=time.device)

@@ -1,0 +1,166 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import f1_score
+from torch.testing import assert_close
+
+from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
+from torch_geometric_signed.graph import RATES, WRITES, labelled_edges, labelled_store
+from torch_geometric_signed.nn.models import (
+    ESSRec,
+    LinkSignModel,
+    SignedPairGNN,
+    SiNP,
+    SocialResidualGNN,
+)
+from torch_geometric_signed.train import (
+    Episode,
+    Predictor,
+    TrainSettings,
+    batches,
+    fit,
+    rating_metrics,
+    sign_metrics,
+)
+from torch_geometric_signed.train.calibration import calibrate
+from torch_geometric_signed.train.hiding import Hider
+from torch_geometric_signed.transforms import ToUndirectedSigned
+
+
+def network(timed=False):
+    data = generate_signed_network(40, 300)
+    data.edge_weight = torch.rand(300)
+    data.edge_time = torch.randint(100, (300,)) if timed else None
+    return data
+
+
+def ratings():
+    data = generate_social_ratings(30, 20, 300, 100)
+    data[WRITES].edge_index = torch.stack([torch.arange(20) % 7, torch.arange(20)])
+    return data
+
+
+def as_set(edge_index):
+    return set(map(tuple, edge_index.t().tolist()))
+
+
+class Constant(LinkSignModel):
+    def __init__(self):
+        super().__init__()
+        self.logit = torch.nn.Parameter(torch.zeros(()))
+
+    def summarise(self, data):
+        return {"visible": as_set(data.edge_index)}
+
+    def forward(self, pairs, visible):
+        return self.logit.expand(pairs.size(1))
+
+
+@pytest.mark.parametrize(
+    ("make_data", "make_model"),
+    [
+        (network, lambda: SignedPairGNN(weights=True, encode_polarity=True)),
+        (lambda: network(timed=True), lambda: SignedPairGNN(weights=True, times=True)),
+        (network, SiNP),
+        (ratings, lambda: ESSRec(30, 20)),
+        (ratings, lambda: SocialResidualGNN(authors=True)),
+    ],
+)
+def test_a_hidden_label_reaches_no_input_and_a_visible_one_does(make_data, make_model):
+    data, model = make_data(), make_model()
+    hidden = as_set(Hider(data, 5, False, seed=0)(3).pairs)
+    is_hidden = torch.tensor(
+        [tuple(pair) in hidden for pair in labelled_edges(data)[0].t().tolist()]
+    )
+
+    def output(flipped):
+        changed = data.clone()
+        labelled_edges(changed)[1][flipped] *= -1
+        if "edge_weight" in labelled_store(changed):
+            changed.edge_weight[flipped] += 5
+        graph, pairs, _ = Hider(changed, 5, False, seed=0)(3)
+        return Predictor(model, graph)(pairs)
+
+    unchanged = output(torch.zeros_like(is_hidden))
+    assert torch.equal(output(is_hidden), unchanged)
+    assert not torch.allclose(output(~is_hidden), unchanged)
+
+
+@pytest.mark.parametrize("kept", [0, 10**6])
+@pytest.mark.parametrize("options", [{}, {"reuse": 2, "parts": 2}, {"reuse": 2, "max_targets": 50}])
+def test_a_round_predicts_every_edge_once_without_it_or_its_mirror(kept, options, monkeypatch):
+    monkeypatch.setattr(batches, "_KEPT_TARGETS", kept)
+    data, settings = ToUndirectedSigned()(network()), TrainSettings(folds=4, **options)
+    source, fresh = (batches.Batches(Constant(), Hider(data, 4, True, 0), settings) for _ in "ab")
+    seen = []
+    for step in range(4 * source.parts):
+        inputs, target = source[step]
+        pairs = inputs["pairs"]
+        assert not (as_set(pairs) | as_set(pairs.flip(0))) & inputs["visible"]
+        seen += zip(*pairs.tolist(), target.tolist(), strict=True)
+    assert sorted(seen) == sorted(
+        zip(*data.edge_index.tolist(), data.edge_sign.tolist(), strict=True)
+    )
+    assert_close(source[50][0]["pairs"], fresh[50][0]["pairs"])
+
+
+def test_with_times_the_past_predicts_the_future():
+    data = network(timed=True)
+    time = dict(zip(map(tuple, data.edge_index.t().tolist()), data.edge_time.tolist(), strict=True))
+    for number in range(10):
+        graph, pairs, _ = Hider(data, 10, False, 0)(number)
+        assert graph.edge_time.max() < min(time[pair] for pair in as_set(pairs))
+
+
+def test_training_stops_early_and_restores_the_best_state():
+    data, model = network(), Constant()
+    data.edge_sign = torch.ones(300)
+    # The training loss falls for ever; three in four validation signs put the best at ln 3.
+    validation = Episode(data, data.edge_index[:, :4], torch.tensor([1, 1, 1, -1]))
+    settings = TrainSettings(steps=500, lr=0.05, anneal=False, eval_every=1, patience=3)
+    history = fit(model, data, validation, settings)
+    best = min(history, key=lambda record: record.validation_loss)
+    assert history[-1].step == best.step + 3 < 100
+    assert model.logit.item() == pytest.approx(math.log(3), abs=0.03)
+
+
+@pytest.mark.parametrize("make_model", [SignedPairGNN, lambda: SiNP(balance_weight=1.0)])
+def test_the_loss_is_finite_without_negative_edges(make_model):
+    data = network()
+    data.edge_sign = torch.ones(300)
+    history = fit(make_model(), data, settings=TrainSettings(steps=6, eval_every=2))
+    assert 0 < history[-1].train_loss < history[0].train_loss
+
+
+def test_a_diverging_fit_is_an_error():
+    data = ratings()
+    data[RATES].rating[0] = 1e30
+    with pytest.raises(FloatingPointError, match="'lr'"):
+        fit(ESSRec(30, 20), data, settings=TrainSettings(steps=10))
+
+
+def test_metrics_worked_example():
+    # From hard labels the AUC would be 2/3.
+    scores = sign_metrics([1, 1, 1, -1, -1, -1], [0.95, 0.85, 0.75, 0.65, 0.55, 0.05])
+    assert scores["auc"] == 1
+    assert (scores["micro_f1"], scores["binary_f1"]) == pytest.approx((4 / 6, 6 / 8))
+    assert scores["macro_f1"] == pytest.approx((6 / 8 + 2 / 4) / 2)
+    assert scores["calibration_error"] == pytest.approx(
+        (0.05 + 0.15 + 0.25 + 0.65 + 0.55 + 0.05) / 6
+    )
+    assert rating_metrics([1, 5], [4, 1]) == {"mae": 3.5, "rmse": 12.5**0.5}
+
+
+def test_calibration_undoes_overconfidence_and_finds_a_good_threshold():
+    rng = np.random.default_rng(0)
+    logit = rng.normal(2.5, 1.5, 20000)
+    truth = rng.random(20000) < 1 / (1 + np.exp(-logit))
+    fitted = calibrate(2 * logit + 1, np.where(truth, 1, -1))
+    assert (fitted.slope, fitted.intercept) == pytest.approx((0.5, -0.5), abs=0.06)
+    p = fitted.probability(2 * logit + 1)
+    f1 = {
+        t: f1_score(truth, p >= t, average="macro") for t in (0.5, 0.6, 0.7, 0.8, fitted.threshold)
+    }
+    assert f1[fitted.threshold] > max(max(f1.values()) - 0.003, f1[0.5] + 0.02)

@@ -1,0 +1,77 @@
+"""Which edges each training step hides and predicts."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_geometric_signed.graph import (
+    Graph,
+    edge_groups,
+    first_times,
+    keep_edges,
+    labelled_edges,
+    labelled_store,
+)
+
+# With times, an episode shows between these shares of the edges, and predicts until the graph
+# has grown by this factor.
+_EARLIEST, _LATEST, _HORIZON = 0.25, 0.95, 1.25
+
+
+class Episode(NamedTuple):
+    """A graph, and labelled pairs that it does not hold."""
+
+    graph: Graph
+    pairs: Tensor
+    target: Tensor
+
+
+def generator_for(*key: int) -> torch.Generator:
+    """Return a generator that depends on these numbers alone, so that any step can be redone."""
+    return torch.Generator().manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+
+class Hider:
+    """Split a graph into visible edges and targets, anew for every number that it is given.
+
+    Without times, ``folds`` consecutive episodes hide every edge once. With an ``edge_time``,
+    an episode shows the edges before some moment and predicts those that come next.
+
+    Args:
+        data: The training graph.
+        folds: One in this many edges is a target.
+        undirected: Whether an edge is hidden together with its reverse.
+        seed: Fixes all episodes.
+    """
+
+    def __init__(self, data: Graph, folds: int, undirected: bool, seed: int) -> None:
+        self.data, self.seed = data, seed
+        self.group = edge_groups(data, both_directions=undirected)
+        self.num_groups = int(self.group.max()) + 1
+        self.folds = min(folds, self.num_groups)
+        self.time = first_times(data, self.group) if "edge_time" in labelled_store(data) else None
+        self._round, self._fold = -1, self.group
+
+    def __call__(self, number: int) -> Episode:
+        time = self.time
+        visible, hidden = self.at_random(number) if time is None else self.by_time(number, time)
+        (pairs, label), hidden = labelled_edges(self.data), hidden.nonzero().squeeze(1)
+        return Episode(keep_edges(self.data, visible), pairs[:, hidden], label[hidden])
+
+    def at_random(self, number: int) -> tuple[Tensor, Tensor]:
+        round_, fold = divmod(number, self.folds)
+        if round_ != self._round:
+            rank = torch.randperm(self.num_groups, generator=generator_for(self.seed, round_))
+            self._round, self._fold = round_, (rank % self.folds).to(self.group)[self.group]
+        hidden = self._fold == fold
+        return ~hidden, hidden
+
+    def by_time(self, number: int, time: Tensor) -> tuple[Tensor, Tensor]:
+        # The folds spread the moments evenly; each round shifts them.
+        shift = float(torch.rand((), generator=generator_for(self.seed, number)))
+        seen = _EARLIEST + (_LATEST - _EARLIEST) * (number % self.folds + shift) / self.folds
+        ranks = [min(int(share * len(time)), len(time) - 1) for share in (seen, seen * _HORIZON)]
+        now, end = time.sort().values[ranks]
+        return time < now, (time >= now) & (time <= end)

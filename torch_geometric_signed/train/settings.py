@@ -1,0 +1,47 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    """How a model is trained.
+
+    Args:
+        steps: The most optimiser steps to take.
+        lr: Adam's learning rate.
+        anneal: Warm the learning rate up, then lower it linearly to zero.
+        weight_decay: Decoupled weight decay, as in AdamW.
+        l2: The weight of an L2 term in the loss, in place of ``weight_decay``.
+        folds: Each step hides one in this many edges and predicts them.
+        reuse: How many steps one choice of hidden edges serves. Above 1, the inputs of all folds
+            stay in memory, and are derived that much less often.
+        parts: The fewest steps that a fold's targets are spread over.
+        max_targets: The most pairs that one step predicts; a larger fold gets more parts.
+        eval_every: The steps between two validations.
+        patience: Stop after this many validations without a new best.
+    """
+
+    steps: int = 200
+    lr: float = 0.01
+    anneal: bool = True
+    weight_decay: float = 0.0
+    l2: float = 0.0
+    folds: int = 10
+    reuse: int = 1
+    parts: int = 1
+    max_targets: int = 1 << 16
+    eval_every: int = 10
+    patience: int = 10
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "lr", "reuse", "parts", "max_targets", "eval_every", "patience"):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"'{name}' must be positive, got {getattr(self, name)}")
+        if self.folds < 2:
+            raise ValueError(f"'folds' must be at least 2, got {self.folds}")
+        if self.l2 and self.weight_decay:
+            raise ValueError("Set only one of 'l2' and 'weight_decay' above zero")
+
+    def lr_at(self, step: int) -> float:
+        if not self.anneal:
+            return self.lr
+        return self.lr * min((step + 1) / (0.05 * self.steps + 1), 1 - step / self.steps)
