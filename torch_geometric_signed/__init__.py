@@ -15,7 +15,17 @@ _HOME = {
     "SignedAdjacency": "ops",
     "SocialRecommender": "estimators",
 }
-_SUBPACKAGES = ("datasets", "estimators", "io", "nn", "ops", "train", "transforms")
+_SUBPACKAGES = (
+    "analysis",
+    "datasets",
+    "estimators",
+    "io",
+    "nn",
+    "ops",
+    "plot",
+    "train",
+    "transforms",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,8 @@
 """Public data sets, and generators of networks with known structure."""
 
+from collections.abc import Callable
+from functools import partial
+
 from torch_geometric_signed.datasets.base import SignedDataset
 from torch_geometric_signed.datasets.download import DownloadError
 from torch_geometric_signed.datasets.generators import (
@@ -15,7 +18,17 @@ from torch_geometric_signed.datasets.ratings import (
 from torch_geometric_signed.datasets.snap import BitcoinAlpha, BitcoinOTC, Epinions, Slashdot
 from torch_geometric_signed.datasets.wikipedia import WikiElec, WikiRfA
 
+_CLASSES = (BitcoinAlpha, BitcoinOTC, Epinions, Slashdot, WikiElec, WikiRfA)
+_RATING_CLASSES = (FilmTrust, CiaoDVD, EpinionsRatings, ExtendedEpinions)
+
+#: Each data set under the name that the command knows it by.
+BY_NAME: dict[str, Callable[..., SignedDataset]] = {
+    **{cls.name: cls for cls in _CLASSES + _RATING_CLASSES},
+    **{f"slashdot-{day}": partial(Slashdot, snapshot=day) for day in Slashdot.snapshots},
+}
+
 __all__ = [
+    "BY_NAME",
     "BitcoinAlpha",
     "BitcoinOTC",
     "CiaoDVD",

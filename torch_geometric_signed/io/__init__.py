@@ -9,11 +9,13 @@ from torch_geometric_signed.io.convert import (
     to_scipy,
 )
 from torch_geometric_signed.io.ids import IdMap
+from torch_geometric_signed.io.model_file import ModelFileError
 from torch_geometric_signed.io.options import ReadOptions, TableError
 from torch_geometric_signed.io.readers import read_edges, read_ratings
 
 __all__ = [
     "IdMap",
+    "ModelFileError",
     "ReadOptions",
     "TableError",
     "from_networkx",

@@ -81,7 +81,7 @@ def parse_times(column: pd.Series, options: ReadOptions) -> np.ndarray:
     distinct = column.drop_duplicates()
     readings = [_seconds(dates) for dates in _date_readings(distinct, options.dayfirst)]
     readings.sort(key=lambda seconds: np.isnan(seconds).sum())
-    problem = f"is not a date spelled like the first; to leave the times out, {_COLUMNS}"
+    problem = "is not a date spelled like the first; to leave times out, set the option 'skip_time'"
     reject(distinct, np.isnan(readings[0]), problem)
     if len(readings) > 1 and not np.isnan(readings[1]).any():
         problem = "may begin with the day or the month; set the option 'dayfirst'"

@@ -75,6 +75,12 @@ class IdMap:
         number = torch.from_numpy(known.get_indexer(asked))
         return number.masked_fill_(number < 0, unknown)
 
+    def stored(self) -> Tensor | list[str]:
+        """Return the ids in a form that a model file can hold, and the constructor takes."""
+        return (
+            torch.tensor(self.ids.to_numpy()) if self.ids.dtype.kind == "i" else self.ids.tolist()
+        )
+
     def node_id(self) -> Tensor | np.ndarray:
         """Return the ids as a graph keeps them: a tensor of integers, or an array of text."""
         ids = self.ids.to_numpy(copy=True)

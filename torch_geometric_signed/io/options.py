@@ -18,6 +18,7 @@ class ReadOptions:
         comments: The characters that begin a comment row; ``""`` for none.
         decimal: ``"."`` or ``","``. The other one is then read as a thousands separator.
         dayfirst: Whether 01/02/2024 is the first of February.
+        skip_time: Leave a column of times unread.
         encoding: The encoding of a text file.
         sheet: The name of a workbook's sheet.
     """
@@ -28,6 +29,7 @@ class ReadOptions:
     comments: str | None = None
     decimal: str | None = None
     dayfirst: bool | None = None
+    skip_time: bool = False
     encoding: str = "utf-8"
     sheet: str | None = None
 

@@ -13,6 +13,7 @@ from torch_geometric_signed.io.options import ReadOptions
 from torch_geometric_signed.io.table import Source, open_table
 from torch_geometric_signed.io.vocabulary import Schema
 
+PER_FILE_OPTIONS = ("columns", "header", "sep", "sheet")
 _PARSERS = {
     "sign": parse_signs,
     "rating": parse_numbers,
@@ -73,10 +74,12 @@ def read_ratings(
             apply to the ratings alone; to set them for the links, read those first.
     """
     columns = read_columns(source, vocabulary.RATINGS, **options)
-    shared = {k: v for k, v in options.items() if k not in ("columns", "header", "sep", "sheet")}
+    shared = {k: v for k, v in options.items() if k not in PER_FILE_OPTIONS}
     tables = {}
     if links is not None:
-        links = links if isinstance(links, Data) else read_edges(links, **shared)
+        links = (
+            links if isinstance(links, Data) else read_edges(links, **shared | {"skip_time": True})
+        )
         tables["links"] = [*pair_ids(links, links.edge_index), links.edge_sign]
     if authors is not None:
         written = read_columns(authors, vocabulary.AUTHORS, **shared)

@@ -50,6 +50,8 @@ def open_table(source: Source, schema: Schema, options: ReadOptions) -> Iterator
             table = _from_file(Path(source).expanduser(), schema, options)
         if len(table) == 0:
             raise TableError("has no rows of data")
+        if options.skip_time:
+            table = table.drop(columns="time", errors="ignore")
         for _, column in table.items():
             reject(column, (column == "") if is_text(column) else column.isna(), "is missing")
         yield table

@@ -1,0 +1,7 @@
+"""scikit-learn estimators that work on users' own ids."""
+
+from torch_geometric_signed.estimators.link_sign_classifier import LinkSignClassifier
+from torch_geometric_signed.estimators.recipes import Recipe
+from torch_geometric_signed.estimators.social_recommender import SocialRecommender
+
+__all__ = ["LinkSignClassifier", "Recipe", "SocialRecommender"]

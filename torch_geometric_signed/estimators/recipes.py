@@ -1,0 +1,60 @@
+"""The models that the estimators know by name, each with the way that it is trained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from torch_geometric_signed.nn.models import (
+    ESSRec,
+    Offsets,
+    PairModel,
+    SignedPairGNN,
+    SiNP,
+    SocialResidualGNN,
+)
+from torch_geometric_signed.train import TrainSettings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model and how to train it.
+
+    Args:
+        build: A :class:`~torch_geometric_signed.nn.models.PairModel` class, or a function that
+            returns a model. It gets those of ``num_nodes``, ``num_users``, ``num_items`` and
+            ``feature_channels`` that it names as arguments, and the estimator's ``model_options``.
+        settings: The defaults that the estimator's ``train_options`` change.
+    """
+
+    build: Callable[..., PairModel]
+    settings: TrainSettings = field(default_factory=TrainSettings)
+
+
+SIGN_MODELS = {
+    "pair-gnn": Recipe(
+        SignedPairGNN,
+        TrainSettings(
+            steps=320, weight_decay=0.5, reuse=5, parts=4, max_targets=8192, eval_every=40
+        ),
+    ),
+    "sinp": Recipe(SiNP, TrainSettings(steps=150, reuse=3)),
+    "sinp-paper": Recipe(
+        partial(SiNP, linear_head=True),
+        TrainSettings(steps=500, lr=0.001, anneal=False, l2=0.001, reuse=5, patience=50),
+    ),
+}
+
+_ESSREC = TrainSettings(steps=200, lr=0.02, weight_decay=0.1)
+RATING_MODELS = {
+    "residual-gnn": Recipe(
+        SocialResidualGNN,
+        TrainSettings(
+            steps=150, lr=0.02, weight_decay=0.2, reuse=8, max_targets=16384, eval_every=25
+        ),
+    ),
+    "essrec": Recipe(ESSRec, _ESSREC),
+    "essrec-a": Recipe(partial(ESSRec, reconstruct=False), _ESSREC),
+    "essrec-b": Recipe(partial(ESSRec, neutral=False), _ESSREC),
+    "essrec-literal": Recipe(partial(ESSRec, self_term=False, offsets=False), _ESSREC),
+    "offsets": Recipe(Offsets, TrainSettings(steps=40, lr=0.2, reuse=4)),
+}
