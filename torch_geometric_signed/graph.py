@@ -5,7 +5,7 @@ A signed graph is a ``Data`` with ``edge_index``, ``edge_sign`` and ``num_nodes`
 have a ``rating``, and optionally has ``LINKS`` with an ``edge_sign``, and ``WRITES``.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ RATES = ("user", "rates", "item")
 LINKS = ("user", "links", "user")
 WRITES = ("user", "writes", "item")
 
-Graph = Data | HeteroData
+Graph: TypeAlias = Data | HeteroData
 
 
 def labelled_store(data: Graph) -> Any:

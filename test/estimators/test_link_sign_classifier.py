@@ -167,7 +167,7 @@ def test_scikit_learn_tools():
         ({}, [["a", "b"], ["b", None]], [1, -1], "id is missing in row 1"),
         ({}, [[1e17, 2.0], [2.0, 3.0]], [1, -1], "rounded"),
         ({}, Data(edge_index=torch.tensor([[0], [10**12]]), num_nodes=10**12 + 1), None, "limit"),
-        ({"model": "sign"}, PAIRS, SIGNS, "choose from 'pair-gnn', 'sinp'"),
+        ({"model": "sign"}, PAIRS, SIGNS, "choose from 'pair-gnn', .*'sinp'"),
         ({"train_options": {"epochs": 3}}, PAIRS, SIGNS, "choose from 'steps'"),
         ({"model_options": {"width": 3}}, PAIRS, SIGNS, "choose from 'channels'"),
         ({"device": "abacus"}, PAIRS, SIGNS, "device 'abacus'"),

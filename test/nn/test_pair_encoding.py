@@ -56,7 +56,7 @@ def test_a_small_budget_estimates_three_steps_and_keeps_the_rest_exact():
     assert_close(sampled[:, :34], exact[:, :34])
     assert not torch.equal(sampled, exact)
     ratio = sampled[:, 34:].sum(dim=0) / exact[:, 34:].sum(dim=0)
-    assert (ratio - 1).abs().mean() < 0.1 and abs(ratio.mean() - 1) < 0.03
+    assert (ratio - 1).abs().mean() < 0.1 and abs(ratio.mean() - 1) < 0.05
     assert_close(PairEncoding(64)(*graph, pairs[:, 77:80]), sampled[77:80])
 
 

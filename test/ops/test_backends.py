@@ -66,7 +66,8 @@ from torch_geometric_signed.ops.backends import with_triton as kernels
 
 for floats, integers, weighted in (("fp32", "i32", 1), ("fp16", "i64", 0), ("bf16", "i32", 1)):
     for kernel in (kernels.segment_kernel, kernels.row_kernel, kernels.dot_kernel):
-        constants = {"SEGMENT": 64, "ROWS": 16, "CHANNELS": 64} | ({} if weighted else {"value": None})
+        constants = {"SEGMENT": 64, "ROWS": 16, "CHANNELS": 64}
+        constants |= {} if weighted else {"value": None}
         types = dict.fromkeys(("x", "a", "b", "out"), f"*{floats}")
         types |= dict.fromkeys(("partial", "value"), "*fp32")
         types |= dict.fromkeys(("index", "ptr", "row_end", "row", "col"), f"*{integers}")
@@ -74,7 +75,8 @@ for floats, integers, weighted in (("fp32", "i32", 1), ("fp16", "i64", 0), ("bf1
             types["out"] = "*fp32"
         types |= dict.fromkeys(constants, "constexpr")
         signature = {name: types.get(name, integers) for name in kernel.arg_names}
-        source = ASTSource(kernel, signature, {k: v for k, v in constants.items() if k in signature})
+        used = {name: value for name, value in constants.items() if name in signature}
+        source = ASTSource(kernel, signature, used)
         compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
         print("sm_90" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0)
 """

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from torch_geometric_signed.datasets.base import SignedDataset
+from torch_geometric_signed.datasets.base import SignedDataset, default_root
 from torch_geometric_signed.datasets.download import DownloadError
 from torch_geometric_signed.datasets.generators import (
     generate_signed_network,
@@ -41,6 +41,7 @@ __all__ = [
     "Slashdot",
     "WikiElec",
     "WikiRfA",
+    "default_root",
     "generate_signed_network",
     "generate_social_ratings",
 ]

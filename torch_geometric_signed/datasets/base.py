@@ -13,6 +13,11 @@ from torch_geometric_signed.io.atomic import atomic_write
 PROCESSED_FORMAT = 1
 
 
+def default_root() -> Path:
+    """Return the command's data folder: ``$PYG_SIGNED_DATA``, or a folder in ``~/.cache``."""
+    return Path(os.environ.get("PYG_SIGNED_DATA") or "~/.cache/torch_geometric_signed").expanduser()
+
+
 class SignedDataset(InMemoryDataset):
     """A data set of one graph, kept in ``root/<name>/raw`` and ``root/<name>/processed``.
 

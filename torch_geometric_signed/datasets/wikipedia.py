@@ -38,7 +38,8 @@ class WikiElec(SignedDataset):
     )
 
     def read(self, *paths: Path) -> Data:
-        rows, election = [], {}
+        rows = []
+        election: dict[str, str] = {}
         for line in _lines(paths[0], "latin-1"):
             kind, *cells = line.split("\t")
             if kind == "V":

@@ -241,7 +241,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         self.feature_scaling_ = content["feature_scaling"]
 
 
-def _labels(X: Any, y: ArrayLike | None) -> np.ndarray:
+def _labels(X: Any, y: Any) -> np.ndarray:
     if isinstance(X, Data) and y is None:
         return X.edge_label.cpu().numpy()
     return as_signs(y, "y", X.edge_label_index.size(1) if isinstance(X, Data) else len(X)).numpy()

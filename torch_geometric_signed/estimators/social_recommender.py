@@ -222,7 +222,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         self.scale_, self.rating_range_ = content["scale"], tuple(content["rating_range"])
 
 
-def _labels(X: Any, y: ArrayLike | None) -> np.ndarray:
+def _labels(X: Any, y: Any) -> np.ndarray:
     if not isinstance(X, HeteroData):
         return as_numbers(y, "y", len(X)).numpy()
     rates = X[RATES]

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.tseries.api import guess_datetime_format
 
 from torch_geometric_signed.io.ids import as_ids
 from torch_geometric_signed.io.options import ReadOptions, TableError
@@ -46,6 +45,8 @@ def parse_ids(column: pd.Series) -> pd.Index:
         suspects = pc.filter(text, is_padded)
         if suspects.equals(suspects.cast(pa.int64()).cast(text.type)):
             return pd.Index(numbers)
+    if column.str.fullmatch(r"-?(0|[1-9]\d{0,14})\.0").all():  # A table program made them floats.
+        return as_ids(column.astype(float))
     return pd.Index(_per_distinct(column, lambda id_: unicodedata.normalize("NFC", id_)), dtype=str)
 
 
@@ -97,11 +98,18 @@ def _date_readings(dates: pd.Series, dayfirst: bool | None) -> list[pd.Series]:
             formats = ["ISO8601"]
         elif start := re.match(r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d\d)", first):
             sep, year = start[1], "%Y" if len(start[2]) == 4 else "%y"
-            clock = (guess_datetime_format("2000-01-13" + first[start.end() :]) or "")[8:]
+            clock = _clock_format(first[start.end() :])
             dayfirst = True if dayfirst is None and sep == "." else dayfirst
             orders = {True: ["%d", "%m", year], False: ["%m", "%d", year]}
             formats = [sep.join(o) + clock for key, o in orders.items() if dayfirst in (None, key)]
         return [pd.to_datetime(dates, format=f, utc=True, errors="coerce") for f in formats]
+
+
+def _clock_format(text: str) -> str:
+    """Return the format of a time of day such as ``" 9:30:00 PM"``."""
+    text, is_twelve_hour = re.subn(r"(?i)[AP]M", "%p", text)
+    fields = iter(["%I" if is_twelve_hour else "%H", "%M", "%S", "%f"])
+    return re.sub(r"\d+", lambda _: next(fields, ""), re.sub(r"[-+]\d\d:?\d\d$|Z$", "%z", text))
 
 
 def _seconds(dates: pd.Series) -> np.ndarray:

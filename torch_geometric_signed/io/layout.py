@@ -22,7 +22,7 @@ def split_rows(lines: list[str], sep: str) -> list[Row]:
 
 def find_separator(lines: list[str], schema: Schema, options: ReadOptions) -> str:
     """Return the separator that gives the most rows enough cells."""
-    lines = [line for line in lines if not line.startswith(options.comment_marks)] or lines
+    lines = [line for line in lines if line and not line.startswith(options.comment_marks)] or lines
 
     def full_rows(sep: str) -> int:
         return sum(_filled(row) >= len(schema.required) for row in split_rows(lines, sep))
@@ -49,8 +49,9 @@ def find_layout(rows: list[Row], schema: Schema, options: ReadOptions) -> Layout
     width = widths.most_common(1)[0][0]
     header = None if options.header is False else _named_header(rows, body, schema, options)
     if header is None:
-        # A title has another width than the table, and does not end in a value as data does.
-        first = next(k for k in body if len(rows[k]) == width or _is_data(rows[k], needed))
+        # A title has another width than the table, has no value, and names nobody in the table.
+        ids = {cell for k in body if len(rows[k]) == width for cell in rows[k][:2]}
+        first = next(k for k in body if rows[k][0] in ids or _is_data(rows[k], needed))
         body = body[body.index(first) :]
         below = [rows[k] for k in body[1:] if len(rows[k]) == width]
         if options.header or (options.header is None and _heads(rows[first], below)):

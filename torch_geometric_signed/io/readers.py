@@ -77,10 +77,9 @@ def read_ratings(
     shared = {k: v for k, v in options.items() if k not in PER_FILE_OPTIONS}
     tables = {}
     if links is not None:
-        links = (
-            links if isinstance(links, Data) else read_edges(links, **shared | {"skip_time": True})
-        )
-        tables["links"] = [*pair_ids(links, links.edge_index), links.edge_sign]
+        timeless = shared | {"skip_time": True}
+        graph: Data = links if isinstance(links, Data) else read_edges(links, **timeless)
+        tables["links"] = [*pair_ids(graph, graph.edge_index), graph.edge_sign]
     if authors is not None:
         written = read_columns(authors, vocabulary.AUTHORS, **shared)
         tables["authors"] = [written["item"], written["author"]]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import TypeAlias
 
 import fsspec.compression
 import numpy as np
@@ -30,7 +31,7 @@ from torch_geometric_signed.io.layout import (
 from torch_geometric_signed.io.options import ReadOptions, TableError
 from torch_geometric_signed.io.vocabulary import Schema
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 # Uncompressed. A hundred million edges take about half of this.
 MAX_BYTES = 4 << 30

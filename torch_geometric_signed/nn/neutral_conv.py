@@ -83,9 +83,11 @@ class NeutralConv(SignedMessagePassing):
             weight = (adj.edge_sign == 0).to(x.dtype)
             weight = weight if edge_weight is None else weight * edge_weight
             out = self.lin_l(self.propagate_relations(adj, x, weight, 3, combine=True).squeeze(1))
-            if x_root is not None:
-                return out + self.lin_r(x_root)
-            return out if self.lin_r is None or self.lin_r.bias is None else out + self.lin_r.bias
+            if self.lin_r is None:
+                return out
+            if x_root is None:
+                return out if self.lin_r.bias is None else out + self.lin_r.bias
+            return out + self.lin_r(x_root)
 
         if x.size(1) != 3 * self.out_channels:
             raise ValueError(f"Expected 3 * {self.out_channels} channels, got {x.size(1)}")

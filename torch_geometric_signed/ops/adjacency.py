@@ -1,5 +1,5 @@
 from copy import copy
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -90,6 +90,15 @@ class SignedAdjacency:
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
         return out
+
+    def both_ways(self) -> "SignedAdjacency":
+        """Return the graph that has every edge, followed by every edge reversed."""
+
+        def build() -> "SignedAdjacency":
+            edge_index = torch.cat([self.edge_index, self.flip().edge_index], dim=1)
+            return SignedAdjacency(edge_index, self.edge_sign.repeat(2), self.size)
+
+        return cached(self._cache, "both ways", build)
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "SignedAdjacency":
         """Return the graph on another device."""
@@ -187,7 +196,7 @@ class SignedAdjacency:
         return f"{type(self).__name__}(size={self.size}, num_edges={self.num_edges})"
 
 
-Edges = Tensor | SparseTensor | SignedAdjacency
+Edges: TypeAlias = Tensor | SparseTensor | SignedAdjacency
 
 
 def as_adjacency(edges: Edges, edge_sign: Tensor | None, size: NumNodes) -> SignedAdjacency:

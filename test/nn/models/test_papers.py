@@ -1,3 +1,5 @@
+import math
+
 import dense
 import pytest
 import torch
@@ -108,17 +110,24 @@ def test_offsets_approach_the_ridge_solution():
     assert_close(torch.cat(ratings.offsets(2.0, 3.0, sweeps=50)), exact)
 
 
-@pytest.mark.parametrize("linear_head", [False, True])
+@pytest.mark.parametrize("as_printed", [False, True])
 @given(graphs(max_nodes=4, max_edges=8))
-def test_sinp_matches_its_equations(device, linear_head, graph):
+def test_sinp_matches_its_equations(device, as_printed, graph):
     edge_index, sign, n = graph
     sizes = {"spectral_channels": 3, "encoding_channels": 2, "heads": 2}
-    model, x = SiNP(8, linear_head=linear_head, **sizes).double(), leaf(n, 3)
+    model, x = (
+        SiNP(8, linear_head=as_printed, directed=not as_printed, **sizes).double(),
+        leaf(n, 3),
+    )
     pairs = torch.ones(n, n).nonzero().t()
-    polarity = dense.polarity(model.polarity, x, x, edge_index, sign)
+    neighbors = torch.cat([edge_index, edge_index.flip(0)], dim=1), sign.repeat(2)
+    polarity = dense.polarity(model.polarity, x, x, *neighbors)
+    for edges in () if as_printed else (edge_index, edge_index.flip(0)):
+        own = x.new_tensor(dense.polarities(edges, sign, n, 1)) - math.log(2)
+        polarity = torch.cat([polarity, own], dim=1)
     h = torch.cat([x, polarity], dim=1)
     for conv in model.convs:
-        h = dense.attention(conv, h, h, edge_index, sign, None).tanh()
+        h = dense.attention(conv, h, h, *neighbors, None).tanh()
     z = torch.cat([h, polarity], dim=1)
     expected = torch.cat([model.head(torch.cat([z[u], z[v]])) for u, v in pairs.t()])
     state = {name: value.to(device) for name, value in model.named_parameters()}

@@ -3,18 +3,23 @@ from torch import Tensor
 from torch.nn import Linear, Parameter
 from torch.nn.functional import silu
 
-from torch_geometric_signed.nn.models.base import ends
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 
 # Pairs scored at one time: small temporaries are reused by the allocator and stay in the cache.
 _BLOCK = 8192
+# With so many training pairs that have an isolated end, their correction counts by half.
+_HALF_TRUST = 20
 
 
 class EnsembleHead(torch.nn.Module):
     """Several small MLPs, run as one, that each score a pair from its features and its two ends.
 
-    Trained apart and then averaged, they overfit far less than one wide MLP.
+    Trained apart and then averaged, they overfit far less than one wide MLP. Their output corrects
+    a baseline. For a pair with an end of which nothing is known, it counts only as far as training
+    met such pairs: without any, it would be an extrapolation.
     """
+
+    isolated_seen: Tensor
 
     def __init__(self, pair_channels: int, node_channels: int, hidden: int, members: int) -> None:
         super().__init__()
@@ -24,9 +29,11 @@ class EnsembleHead(torch.nn.Module):
         self.bias = Parameter(torch.empty(members, 1, hidden // 2))
         self.out_weight = Parameter(torch.empty(members, hidden // 2, 1))
         self.out_bias = Parameter(torch.empty(members, 1, 1))
+        self.register_buffer("isolated_seen", torch.zeros(2))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        self.isolated_seen.zero_()
         self.lin_pair.reset_parameters()
         self.lin_ends.reset_parameters()
         torch.nn.init.normal_(self.weight, std=self.weight.size(1) ** -0.5)
@@ -34,11 +41,15 @@ class EnsembleHead(torch.nn.Module):
         torch.nn.init.zeros_(self.bias)
         torch.nn.init.zeros_(self.out_bias)
 
-    def forward(self, features: Tensor, first: Tensor, second: Tensor, pairs: Tensor) -> Tensor:
-        """Return ``[members, num_pairs]``."""
-        a, b = ends(first, second, pairs)
+    def forward(self, features: Tensor, a: Tensor, b: Tensor, isolated: Tensor) -> Tensor:
+        """Return ``[members, P]`` from ``P`` rows each; ``isolated`` is a ``[2, P]`` mask."""
         rows = (t.split(_BLOCK) for t in (features, a, b))
-        return torch.cat([self._score(*block) for block in zip(*rows, strict=True)], dim=1)
+        out = torch.cat([self._score(*block) for block in zip(*rows, strict=True)], dim=1)
+        if self.training:
+            self.isolated_seen += isolated.sum(dim=1)
+            return out
+        trust = self.isolated_seen / (self.isolated_seen + _HALF_TRUST)
+        return out * torch.where(isolated, trust.unsqueeze(1), 1).prod(dim=0)
 
     def _score(self, features: Tensor, a: Tensor, b: Tensor) -> Tensor:
         h = self.lin_pair(features).addmm(torch.cat([a, b, a * b], dim=1), self.lin_ends.weight.t())

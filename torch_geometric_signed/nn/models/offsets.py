@@ -24,5 +24,6 @@ class Offsets(RatingModel):
         torch.nn.init.constant_(self.log_shrinkage, math.log(5))
 
     def forward(self, pairs: Tensor, ratings: RatingMatrix, links: Edges | None = None) -> Tensor:
-        user, item = ends(*ratings.offsets(*self.log_shrinkage.exp().unbind()), pairs)
+        shrinkage = self.log_shrinkage.exp()
+        user, item = ends(*ratings.offsets(shrinkage[0], shrinkage[1]), pairs)
         return ratings.mean + user + item

@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import LayerNorm, ModuleList
@@ -79,14 +81,16 @@ class SignedPairGNN(LinkSignModel):
         polarities = [polarity(side, smoothing=0.5) for side in (adj, adj.flip())]
         x = torch.cat([evidence.of_nodes(), *polarities], dim=1) / 2
         x = x if data.x is None else torch.cat([x, data.x], dim=1)
-        return {"x": x, "adj": adj, "evidence": evidence}
+        isolated = (adj.neighborhoods().degree == 0) & (data.x is None)
+        return {"x": x, "adj": adj, "evidence": evidence, "isolated": isolated}
 
     def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
         x, adj = summary["x"], summary["adj"]
         features = [summary["evidence"].of_pairs(pairs), *ends(x, x, pairs)]
         if self.pair_encoding is not None:
             features += _squashed(self.pair_encoding(adj, pairs=pairs))
-        return {"pairs": pairs, "x": x, "adj": adj, "features": torch.cat(features, dim=1)}
+        of_pairs = {"features": torch.cat(features, dim=1), "isolated": summary["isolated"][pairs]}
+        return {"pairs": pairs, "x": x, "adj": adj, **of_pairs}
 
     def adapt(self, inputs: Inputs) -> None:
         self.lin.adapt(inputs["x"].index_select(0, inputs["pairs"].flatten()))
@@ -104,13 +108,15 @@ class SignedPairGNN(LinkSignModel):
     def embeddings(self, summary: Inputs) -> Tensor:
         return self.embed(summary["x"], summary["adj"])
 
-    def members(self, pairs: Tensor, x: Tensor, adj: SignedAdjacency, features: Tensor) -> Tensor:
-        h = self.embed(x, adj)
-        return self.head(features, h, h, pairs) + features[:, 0]  # The tendencies' own logit.
+    def members(
+        self, pairs: Tensor, x: Tensor, adj: SignedAdjacency, features: Tensor, isolated: Tensor
+    ) -> Tensor:
+        h, baseline = self.embed(x, adj), features[:, 0]
+        return baseline + self.head(features, *ends(h, h, pairs), isolated)
 
-    def forward(self, pairs: Tensor, x: Tensor, adj: SignedAdjacency, features: Tensor) -> Tensor:
+    def forward(self, **inputs: Any) -> Tensor:
         """Return the logit that each pair is positive, from the result of :meth:`prepare`."""
-        return self.members(pairs, x, adj, features).mean(dim=0)
+        return self.members(**inputs).mean(dim=0)
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return sign_loss(self.members(**inputs), target)

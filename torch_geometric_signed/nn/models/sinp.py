@@ -1,3 +1,5 @@
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import Linear, ModuleList, ReLU, Sequential
@@ -25,6 +27,8 @@ class SiNP(LinkSignModel):
         num_layers: The number of attention layers.
         heads: The number of attention heads.
         smoothing: Added to the counts of eq. 1.
+        directed: Add each node's own polarity, in and out, to its encoding. The paper has only
+            distances between polarities, and no directions.
         linear_head: Score a pair by logistic regression, as in the paper's experiments, and not
             by the MLP of eq. 12.
         balance_weight: The weight of a term that keeps friends nearer than foes.
@@ -45,12 +49,15 @@ class SiNP(LinkSignModel):
         num_layers: int = 2,
         heads: int = 8,
         smoothing: float = 1.0,
+        directed: bool = True,
         linear_head: bool = False,
         balance_weight: float = 0.0,
     ) -> None:
         super().__init__()
         self.spectral_channels, self.balance_weight = spectral_channels, balance_weight
+        self.directed = directed
         self.polarity = PolarityEncoding(encoding_channels, smoothing=smoothing)
+        encoding_channels += 4 * directed
         inputs, half = spectral_channels + feature_channels + encoding_channels, channels // 2
         self.convs = ModuleList(
             BalancedSignedConv(half if k else inputs, half, k == 0, form="attention", heads=heads)
@@ -71,19 +78,20 @@ class SiNP(LinkSignModel):
         edge_index, edge_sign, num_nodes = data.edge_index, data.edge_sign, data.num_nodes
         x = spectral_features(edge_index, edge_sign, num_nodes, self.spectral_channels).asinh()
         x = x if data.x is None else torch.cat([x, data.x], dim=1)
-        # The paper's neighbourhoods have no direction.
-        both_ways = torch.cat([edge_index, edge_index.flip(0)], dim=1)
-        adj = SignedAdjacency(both_ways, edge_sign.repeat(2), num_nodes)
-        return {"x": x, "edge_index": adj}
+        return {"x": x, "edge_index": SignedAdjacency(edge_index, edge_sign, num_nodes)}
 
     def embed(self, x: Tensor, edge_index: Edges, edge_sign: Tensor | None = None) -> Tensor:
         """Return the node embeddings."""
         adj = as_adjacency(edge_index, edge_sign, x.size(0))
-        polarity = self.polarity(adj)  # eq. 1 to 5
-        h = torch.cat([x, polarity], dim=1)
+        neighbors = adj.both_ways()  # The paper's neighbourhoods have no direction.
+        encoding = self.polarity(neighbors)  # eq. 1 to 5
+        if self.directed:
+            own = [self.polarity.polarity(side) - math.log(2) for side in (adj, adj.flip())]
+            encoding = torch.cat([encoding, *own], dim=1)
+        h = torch.cat([x, encoding], dim=1)
         for conv in self.convs:  # eq. 7 and 8, then 9 and 10
-            h = conv(h, adj).tanh()
-        return torch.cat([h, polarity], dim=1)
+            h = conv(h, neighbors).tanh()
+        return torch.cat([h, encoding], dim=1)
 
     def embeddings(self, summary: Inputs) -> Tensor:
         return self.embed(summary["x"], summary["edge_index"])

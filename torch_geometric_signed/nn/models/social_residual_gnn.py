@@ -69,7 +69,7 @@ class SocialResidualGNN(RatingModel):
         self.from_items, self.from_users = (Linear(2 * channels, channels) for _ in range(2))
         self.reconstruct = ConsistencyReconstruct(beta) if reconstruct else None
         if links:
-            flow = {"first_aggr": True, "flow": "target_to_source"}
+            flow: dict[str, Any] = {"first_aggr": True, "flow": "target_to_source"}
             self.balanced = BalancedSignedConv(channels, channels // 2, **flow)
             self.neutral = NeutralConv(channels, channels, **flow)
         self.head = EnsembleHead(pair_width, channels, hidden, members)
@@ -82,7 +82,13 @@ class SocialResidualGNN(RatingModel):
         evidence = RatingEvidence(rating_matrix(data), self.rank, self.nearest)
         (user, item), links = evidence.of_nodes(), link_adjacency(data)
         sources: list[Any] = [evidence]
+        is_linked = (links.degree() + links.flip().degree()).any(dim=1) & self.links
+        isolated = [
+            (evidence.ratings.user_count == 0) & ~is_linked,
+            evidence.ratings.item_count == 0,
+        ]
         if self.authors:
+            isolated[1][data[WRITES].edge_index[1]] = False
             sources.append(AuthorEvidence(evidence, links, data[WRITES].edge_index))
         if self.links:
             relation = links.edge_sign
@@ -92,13 +98,14 @@ class SocialResidualGNN(RatingModel):
             user, links = torch.cat([user, social.of_users()], dim=1), links.with_sign(relation)
             sources.append(social)
         graph = {"mean": evidence.ratings.mean, "residual": evidence.residual, "links": links}
-        return {"user": user, "item": item, **graph, "sources": sources}
+        return {"user": user, "item": item, **graph, "sources": sources, "isolated": isolated}
 
     def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
         inputs = {"pairs": pairs, **summary}
         features = [source.of_pairs(pairs) for source in inputs.pop("sources")]
         features += ends(inputs["user"], inputs["item"], pairs)
-        return inputs | {"features": torch.cat(features, dim=1)}
+        isolated = torch.stack([summary["isolated"][k][pairs[k]] for k in range(2)])
+        return inputs | {"features": torch.cat(features, dim=1), "isolated": isolated}
 
     def adapt(self, inputs: Inputs) -> None:
         user, item = ends(inputs["user"], inputs["item"], inputs["pairs"])
@@ -115,6 +122,7 @@ class SocialResidualGNN(RatingModel):
         residual: SparseMatrix,
         links: SignedAdjacency,
         features: Tensor,
+        isolated: Tensor,
     ) -> Tensor:
         user, item = silu(self.lin_user(user)), silu(self.lin_item(item))
         user, item = (
@@ -124,7 +132,7 @@ class SocialResidualGNN(RatingModel):
         if self.links:
             user = user + (self.balanced(user, links) + self.neutral(user, links)) / 2
         baseline = mean + features[:, 0]
-        return baseline + self.head(features, user, item, pairs)
+        return baseline + self.head(features, *ends(user, item, pairs), isolated)
 
     def forward(self, **inputs: Any) -> Tensor:
         """Return each pair's rating, from the result of :meth:`prepare`."""

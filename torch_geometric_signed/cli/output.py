@@ -1,0 +1,99 @@
+"""What the command prints and writes."""
+
+import json
+import math
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import pandas as pd
+
+from torch_geometric_signed._optional import require
+from torch_geometric_signed.analysis import NetworkSummary, count_irregularities
+from torch_geometric_signed.graph import Graph, labelled_store
+from torch_geometric_signed.io.atomic import atomic_write
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def note_rows(data: Graph, noun: str) -> None:
+    counts = count_irregularities(data)
+    rules = {
+        f"repeated (the last counts; {counts.conflicts:,} pairs conflict)": counts.repeats,
+        "neutral": counts.neutral,
+        "self-loops (kept)": counts.self_loops,
+    }
+    found = "".join(f", {count:,} {rule}" for rule, count in rules.items() if count)
+    note(f"Read {labelled_store(data).num_edges:,} {noun}{found}.")
+
+
+def print_csv(table: pd.DataFrame, raw_ids: bool) -> None:
+    if not raw_ids:
+        for name, column in table.select_dtypes("str").items():
+            is_formula = column.str.match(r"[=+\-@\t\r]") & ~column.str.fullmatch(r"-[1-9]\d*")
+            table[name] = column.mask(is_formula, "'" + column)
+    sys.stdout.buffer.write(table.to_csv(index=False, float_format="%.6g").encode())
+
+
+def print_json(content: dict[str, Any]) -> None:
+    is_nan = {
+        key for key, value in content.items() if isinstance(value, float) and math.isnan(value)
+    }
+    print(json.dumps(content | dict.fromkeys(is_nan), indent=2))
+
+
+def print_scores(title: str, rows: dict[str, dict[str, float]]) -> None:
+    print(title)
+    print(pd.DataFrame(rows).T.to_string(float_format="{:.4f}".format))
+
+
+def print_summary(summary: NetworkSummary) -> None:
+    def percent(share: float) -> str:
+        return "n/a" if math.isnan(share) else f"{share:.1%}"
+
+    odd = summary.irregular
+    print(
+        f"nodes        {summary.nodes:,}\n"
+        f"links        {summary.positive:,} positive, {summary.negative:,} negative\n"
+        f"irregular    {odd.repeats:,} repeats, {odd.conflicts:,} conflicts, "
+        f"{odd.neutral:,} neutral, {odd.self_loops:,} self-loops\n"
+        f"reciprocity  {percent(summary.reciprocity)}, of which "
+        f"{percent(summary.reciprocal_agreement)} agree in sign\n"
+        f"triangles    {summary.triangles:,}, {percent(summary.balanced)} balanced "
+        f"({percent(summary.balanced_by_chance)} by chance)\n"
+        "most distrusted"
+    )
+    for node, negative, positive in summary.most_distrusted.itertuples(index=False):
+        print(f"  {node!r}: {negative:,} negative, {positive:,} positive")
+
+
+def check_writable(path: str, *inputs: str | None) -> None:
+    """Fail now, and not after training, if a file cannot or should not be written."""
+    target = Path(path).resolve()
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise ValueError(f"cannot write {path}: it is not a writable file")
+    if any(name and Path(name).resolve() == target for name in inputs):
+        raise ValueError(f"cannot write {path}: it is also an input")
+    try:
+        TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise ValueError(f"cannot write {path}: {error.strerror}") from error
+
+
+def prepare_plots(folder: str | None) -> None:
+    if folder is not None:
+        require("matplotlib")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        check_writable(os.path.join(folder, "picture.png"))
+
+
+def save_plots(folder: str, **figures: Any) -> None:
+    for name, figure in figures.items():
+        path = Path(folder, f"{name}.png")
+        with atomic_write(path) as file:
+            figure.savefig(file, format="png", dpi=150)
+        note(f"Wrote {path}.")
