@@ -25,7 +25,7 @@ from torch_geometric_signed.nn import (
     NeutralConv,
     PolarityEncoding,
 )
-from torch_geometric_signed.ops import convolve
+from torch_geometric_signed.ops import attention, convolve
 
 N, WIDTH = 7, 4
 
@@ -115,6 +115,8 @@ def path(request, monkeypatch):
     """Return a function that puts a layer on one of its paths."""
     if request.param == "blocks":
         monkeypatch.setattr(convolve, "_BLOCK", 20)
+        monkeypatch.setattr(convolve, "_WIDE", 1)
+        monkeypatch.setattr(attention, "_BLOCK", 40)
 
     def choose(layer):
         layer.fuse = request.param != "scatter"

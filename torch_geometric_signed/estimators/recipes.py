@@ -34,16 +34,18 @@ SIGN_MODELS = {
     "pair-gnn": Recipe(
         SignedPairGNN,
         TrainSettings(
-            steps=320, weight_decay=0.5, reuse=5, parts=4, max_targets=8192, eval_every=40
+            steps=320, lr=0.02, weight_decay=0.5, reuse=4, parts=4, max_targets=8192, eval_every=40
         ),
     ),
     "pair-gnn-fast": Recipe(
-        partial(SignedPairGNN, path_budget=0, rank=0, members=2),
+        partial(SignedPairGNN, channels=16, num_layers=1, path_budget=0, rank=0, members=2),
         TrainSettings(
             steps=32, lr=0.02, folds=4, reuse=8, parts=2, max_targets=8192, eval_every=32
         ),
     ),
-    "sinp": Recipe(SiNP, TrainSettings(steps=100, reuse=5)),
+    "sinp": Recipe(
+        SiNP, TrainSettings(steps=160, lr=0.02, reuse=8, eval_every=20, max_targets=1 << 17)
+    ),
     "sinp-paper": Recipe(
         partial(SiNP, spectral_channels=64, directed=False, linear_head=True),
         TrainSettings(steps=500, lr=0.001, anneal=False, l2=0.001, reuse=5, patience=50),

@@ -4,6 +4,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Parameter
+from torch.nn.functional import leaky_relu
 from torch_geometric.nn import Linear, SignedConv
 from torch_geometric.nn.inits import glorot, zeros
 
@@ -15,7 +16,12 @@ from torch_geometric_signed.nn.signed_message_passing import (
     weight_of,
 )
 from torch_geometric_signed.ops import Edges, SignedAdjacency
-from torch_geometric_signed.ops.attention import Scores, attend, attended_columns, attention_weights
+from torch_geometric_signed.ops.attention import (
+    NEGATIVE_SLOPE,
+    attend,
+    attention_weights,
+    per_channel,
+)
 from torch_geometric_signed.ops.convolve import RelationalLinear
 from torch_geometric_signed.ops.edges import NumNodes
 
@@ -152,79 +158,72 @@ class BalancedSignedConv(SignedMessagePassing):
 
     def _linear(self, x: Tensor, x_root: Tensor | None) -> RelationalLinear:
         """Arrange the four small maps as one block matrix for each relation."""
-        pos, neg = weight_of(self.lin_pos_l, x.size(1)), weight_of(self.lin_neg_l, x.size(1))
-        if self.first_aggr:
-            weight = torch.block_diag(pos, neg)
-        else:
-            (pos_friend, pos_foe), (neg_friend, neg_foe) = pos.chunk(2), neg.chunk(2)
-            swapped = torch.block_diag(pos_foe, neg_foe).roll(x.size(1) // 2, dims=0)
-            weight = torch.cat([torch.block_diag(pos_friend, neg_friend), swapped])
+        weight = _side_by_side(self.lin_pos_l, self.lin_neg_l, x.size(1))
+        if self.first_aggr:  # A sign feeds its own side.
+            weight = weight * _same_side(weight).unsqueeze(1)
+        else:  # A sign's map reads a side's own half if it is positive, and else the other half.
+            weight = weight.unflatten(0, (2, 1, -1)) * _balance(weight)
 
         root_weight, biased = None, (self.lin_pos_l, self.lin_neg_l)
         if self.self_term:
             biased = (self.lin_pos_r, self.lin_neg_r)
-        if x_root is not None:
-            width = x_root.size(1) if self.first_aggr else x_root.size(1) // 2
-            roots = [weight_of(lin, width) for lin in biased]
-            root_weight = torch.cat(roots, dim=1) if self.first_aggr else torch.block_diag(*roots)
+        if x_root is not None and self.first_aggr:
+            root_weight = _side_by_side(*biased, x_root.size(1)).flatten(1)
+        elif x_root is not None:
+            root_weight = _side_by_side(*biased, x_root.size(1) // 2)
+            root_weight = (
+                (root_weight * _same_side(root_weight).unsqueeze(1)).flatten(2).flatten(0, 1)
+            )
         bias = None if biased[0].bias is None else torch.cat([lin.bias for lin in biased])
-        return RelationalLinear(weight.unflatten(0, (2, -1)), root_weight, bias)
+        return RelationalLinear(
+            weight.reshape(2, x.size(1), -1), root_weight, bias, not self.first_aggr
+        )
 
     def _attend(
         self, x: Tensor, x_root: Tensor | None, adj: SignedAdjacency, edge_weight: Tensor | None
     ) -> Tensor:
         # A first layer has one softmax for each sign; a deeper one has one for both, twice as wide.
         matrix = adj.matrix(2, split_source=True, split_target=self.first_aggr)
-        value = self._values(x, self.lin_pos_l, self.lin_neg_l)
-        if x_root is None:
-            own = value.new_zeros(adj.size[1], *value.shape[1:])
-        elif self.lin_pos_r is not None:
-            own = self._values(x_root, self.lin_pos_r, self.lin_neg_r)
-        else:
-            own = value if x_root is x else self._values(x_root, self.lin_pos_l, self.lin_neg_l)
-        own = own if self.first_aggr else own[:, :1]
+        weight = self._value_weight(self.lin_pos_l, self.lin_neg_l, x)
+        value, sender = _project(x, weight), self._score(x, weight, self.att_sender)
+        receiver = sender.new_zeros(matrix.shape[0], sender.size(1))
+        if x_root is not None:
+            lins = (self.lin_pos_r or self.lin_pos_l, self.lin_neg_r or self.lin_neg_l)
+            own_weight = self._value_weight(*lins, x_root)[:, : 2 if self.first_aggr else 1]
+            receiver = self._score(x_root, own_weight, self.att_receiver)
 
-        own_score = self._score(own, self.att_sender)
-        if x_root is None or not self.self_term:
-            own_score = torch.full_like(own_score, -torch.inf)
-        scores = Scores(
-            self._score(value, self.att_sender), self._score(own, self.att_receiver), own_score
-        )
-        by_head = (own_score.size(0), self.out_channels // self.heads)
-        own = own.flatten(0, 1).unflatten(1, by_head)
         if self.is_fused and self.reduce == "sum":
-            out = attend(
-                matrix, scores, value.flatten(0, 1).unflatten(1, by_head), own, edge_weight
-            )
+            out, log_total = attend(matrix, value, sender, receiver, edge_weight)
         else:
-            alpha, own_alpha = attention_weights(
-                scores, matrix.row.long(), attended_columns(matrix)
+            entries = (matrix.row, matrix.col, adj.edge_sign)
+            alpha, log_total = attention_weights(sender, receiver, *entries)
+            alpha = alpha if edge_weight is None else alpha * edge_weight.unsqueeze(1)
+            by_sign = value.unflatten(0, (-1, 2))
+            out = self.propagate_relations(adj, by_sign, alpha, 2, not self.first_aggr).flatten(
+                0, 1
             )
-            alpha = alpha if edge_weight is None else alpha * edge_weight
-            out = self.propagate_relations(adj, value, alpha.t(), 2, combine=not self.first_aggr)
-            out = out.reshape(own.shape) + own_alpha.t().unsqueeze(2).to(own.dtype) * own
+
+        if x_root is not None and self.self_term:  # The node itself joins the softmax.
+            logit = leaky_relu(
+                receiver + self._score(x_root, own_weight, self.att_sender), NEGATIVE_SLOPE
+            )
+            share = per_channel((logit - log_total).sigmoid(), out.size(1))
+            out = out.lerp(_project(x_root, own_weight), share.to(out.dtype))
         out = out.reshape(adj.size[1], 2 * self.out_channels)
         return out if self.bias is None else out + self.bias.to(out.dtype)
 
-    def _score(self, z: Tensor, att: Tensor) -> Tensor:
-        """Return ``att . z`` as ``[heads, rows]``, by a product that needs no copy of ``z``."""
-        heads = torch.block_diag(*att.unsqueeze(1).unbind())
-        if self.first_aggr:  # The second half of the heads belongs to the negative rows.
-            score = (heads @ z.flatten(1).t()).unflatten(0, (2, -1)).permute(1, 2, 0).flatten(1)
-        else:
-            score = heads @ z.flatten(0, 1).t()
-        return score.to(torch.promote_types(score.dtype, torch.float32))
-
-    def _values(self, x: Tensor, lin_pos: Linear, lin_neg: Linear) -> Tensor:
-        """Return what each node sends along a positive and along a negative edge."""
-        width = x.size(1) if self.first_aggr else x.size(1) // 2
-        pos, neg = weight_of(lin_pos, width), weight_of(lin_neg, width)
+    def _value_weight(self, lin_pos: Linear, lin_neg: Linear, x: Tensor) -> Tensor:
+        """Return the maps to what a node sends along each sign, as ``[channels, 2, width]``."""
         if self.first_aggr:
-            weight = torch.cat([pos, neg], dim=1)
-        else:
-            kept = torch.block_diag(pos, neg)
-            weight = torch.cat([kept, kept.roll(width, dims=0)], dim=1)
-        return (x @ weight).unflatten(1, (2, -1))
+            return _side_by_side(lin_pos, lin_neg, x.size(1))
+        weight = _side_by_side(lin_pos, lin_neg, x.size(1) // 2)
+        return (weight * _balance(weight)).flatten(3).flatten(1, 2).transpose(0, 1)
+
+    def _score(self, x: Tensor, weight: Tensor, att: Tensor) -> Tensor:
+        """Return each head's ``att . (x @ weight)``, by folding ``att`` into the weights first."""
+        by_head = weight.unflatten(2, (-1, att.size(1)))
+        score = _project(x, (by_head * att.view(-1, *by_head.shape[2:])).sum(dim=3))
+        return score.to(torch.promote_types(score.dtype, torch.float32))
 
     def __repr__(self) -> str:
         form = "" if self.form == "sgcn" else f", form={self.form!r}"
@@ -233,3 +232,23 @@ class BalancedSignedConv(SignedMessagePassing):
             f"{type(self).__name__}({self.in_channels}, {self.out_channels}, "
             f"first_aggr={self.first_aggr}{form}{heads})"
         )
+
+
+def _side_by_side(lin_pos: Linear, lin_neg: Linear, in_channels: int) -> Tensor:
+    """Return the weights of the two sides as ``[in_channels, side, out_channels]``."""
+    return torch.stack([weight_of(lin, in_channels) for lin in (lin_pos, lin_neg)], dim=1)
+
+
+def _same_side(like: Tensor) -> Tensor:
+    return torch.eye(2, dtype=like.dtype, device=like.device).unsqueeze(2)
+
+
+def _balance(like: Tensor) -> Tensor:
+    """Return ``[sign, half, 1, side, 1]``: 1 where a half reaches a side along an edge."""
+    kept = _same_side(like)
+    return torch.stack([kept, 1 - kept]).unsqueeze(2)
+
+
+def _project(x: Tensor, weight: Tensor) -> Tensor:
+    """Apply ``[channels, k, width]`` weights, and give each node ``k`` rows."""
+    return (x @ weight.flatten(1)).view(-1, weight.size(2))

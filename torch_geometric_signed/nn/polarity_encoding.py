@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -102,11 +103,14 @@ class PolarityEncoding(SignedMessagePassing):
             raise ValueError("'edge_weight' applies only when the targets are the neighbours")
         _, _, adj = self.orient(None, edge_index, edge_sign, size, edge_weight)
         is_bipartite = isinstance(size, (tuple, list)) or adj.size[0] != adj.size[1]
-        receivers = self.polarity(adj)
-        senders = self.polarity(adj.flip()) if is_bipartite else receivers
         if target is None:
-            code = self._among_neighbors(adj, senders, receivers, edge_weight)
-        elif target.dim() == 1:
+            build = partial(self._among_neighbors, adj, is_bipartite, edge_weight)
+            options = (self.num_bins, self.max_distance, self.smoothing, self.reduce, is_bipartite)
+            is_fixed = edge_weight is None and self.is_fused
+            code = adj.derived((*options, self.lin.weight.dtype), build) if is_fixed else build()
+            return self.act(self.lin(code))
+        senders, receivers = self._polarities(adj, is_bipartite)
+        if target.dim() == 1:
             code = self._among_nodes(receivers, _rows(senders, target, "target"))
         else:
             check_edge_index(target, "target")
@@ -123,6 +127,10 @@ class PolarityEncoding(SignedMessagePassing):
         dtype = torch.promote_types(self.lin.weight.dtype, torch.float32)
         return polarity(adj, self.smoothing, dtype)
 
+    def _polarities(self, adj: SignedAdjacency, is_bipartite: bool) -> tuple[Tensor, Tensor]:
+        receivers = self.polarity(adj)
+        return self.polarity(adj.flip()) if is_bipartite else receivers, receivers
+
     def _bin(self, a: Tensor, b: Tensor) -> Tensor:
         return distance_bin(a, b, self.max_distance / self.num_bins, self.num_bins)
 
@@ -130,8 +138,9 @@ class PolarityEncoding(SignedMessagePassing):
         return one_hot(bins, self.num_bins).to(self.lin.weight.dtype)
 
     def _among_neighbors(
-        self, adj: SignedAdjacency, senders: Tensor, receivers: Tensor, edge_weight: Tensor | None
+        self, adj: SignedAdjacency, is_bipartite: bool, edge_weight: Tensor | None
     ) -> Tensor:
+        senders, receivers = self._polarities(adj, is_bipartite)
         bins = self._bin(senders.index_select(0, adj.source), receivers.index_select(0, adj.target))
         if not self.is_fused:
             # Each edge sends the one-hot row of its bin.

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Hashable
 from copy import copy
 from typing import Any, TypeAlias
 
@@ -5,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_signed._optional import SparseTensor
-from torch_geometric_signed.ops.cache import cached
+from torch_geometric_signed.ops.cache import T, cached
 from torch_geometric_signed.ops.edges import (
     NumNodes,
     Shape,
@@ -131,6 +132,10 @@ class SignedAdjacency:
             return total.scatter_add_(0, slot, slot.new_ones(1).expand_as(slot)).view(-1, 3)
 
         return cached(self._cache, "degree", count)
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Return something that depends on this graph and ``key`` alone, building it once."""
+        return cached(self._cache, key, build)
 
     def neighborhoods(self) -> Neighborhoods:
         """Return each node's distinct neighbours in either direction, ready to be intersected."""

@@ -18,6 +18,10 @@ from torch_geometric_signed.ops.kernels import multiply, spmm
 
 # Numbers in one block of aggregated features.
 _BLOCK = 1 << 19
+# From this width on, skipping the zero quarters of the weights outweighs the smaller products.
+_WIDE = 48
+# Beyond this width blocks keep their number of rows, which the products need to run well.
+_WIDEST = 256
 
 
 class RelationalLinear(NamedTuple):
@@ -26,6 +30,9 @@ class RelationalLinear(NamedTuple):
     weight: Tensor  # [num_relations, in_channels, out_channels]
     root_weight: Tensor | None = None  # [root_channels, out_channels]
     bias: Tensor | None = None
+    # Whether only the quarters that balance theory fills are non-zero: the diagonal ones of the
+    # positive and the root weights, and the other two of the negative weights.
+    is_balanced: bool = False
 
     def __call__(self, aggregated: Tensor, x_root: Tensor | None) -> Tensor:
         out = linear(aggregated.flatten(1), self.weight.flatten(0, 1).t(), self.bias)
@@ -60,9 +67,9 @@ def convolve(
     if torch.is_grad_enabled():
         adjoint = adj.adjoint(num_relations, dtype).scaled(edge_weight).csr()
     root_weight = lin.root_weight if x_root is x else None
-    out = _convolve(
-        x, lin.weight, root_weight, lin.bias, *matrix.scaled(edge_weight).csr(), *adjoint
-    )
+    by_quarters = lin.is_balanced and min(lin.weight.shape[1:]) >= _WIDE
+    forward = matrix.scaled(edge_weight).csr()
+    out = _convolve(x, lin.weight, root_weight, lin.bias, by_quarters, *forward, *adjoint)
     return out if x_root is x else lin.add_root(out, x_root)
 
 
@@ -70,7 +77,7 @@ def _aggregated_blocks(
     x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor, num_relations: int
 ) -> Iterator[tuple[slice, Tensor]]:
     x, width = x.contiguous(), num_relations * x.size(1)
-    step = max(1, _BLOCK // width)
+    step = max(1, _BLOCK // min(width, _WIDEST))
     for start in range(0, (ptr.numel() - 1) // num_relations, step):
         rows = ptr[start * num_relations : (start + step) * num_relations + 1]
         entries = slice(int(rows[0]), int(rows[-1]))
@@ -79,12 +86,35 @@ def _aggregated_blocks(
         yield slice(start, start + step), block.view(-1, width)
 
 
+def _quarters(weight: Tensor, halves: int, by_quarters: bool) -> list[tuple[slice, slice]]:
+    """Return the rows and columns of the parts of stacked weights that can be non-zero."""
+    if not by_quarters:
+        return [(slice(None), slice(None))]
+    rows, cols = weight.size(0) // halves, weight.size(1) // 2
+    return [
+        (slice(k * rows, (k + 1) * rows), slice(side * cols, (side + 1) * cols))
+        for k, side in enumerate((0, 1, 1, 0)[:halves])
+    ]
+
+
+def _apply(
+    out: Tensor, block: Tensor, weight: Tensor, own: Tensor, root: Tensor | None, by_quarters: bool
+) -> None:
+    """Set ``out`` to ``block @ weight + own @ root``."""
+    for k, (rows, cols) in enumerate(_quarters(weight, 4, by_quarters)):
+        out[:, cols].addmm_(block[:, rows], weight[rows, cols], beta=int(k >= 2))
+    if root is not None:
+        for rows, cols in _quarters(root, 2, by_quarters):
+            out[:, cols].addmm_(own[:, rows], root[rows, cols])
+
+
 @custom_op("torch_geometric_signed::convolve", mutates_args=())
 def _convolve(
     x: Tensor,
     weight: Tensor,
     root_weight: Tensor | None,
     bias: Tensor | None,
+    by_quarters: bool,
     value: Tensor | None,
     ptr: Tensor,
     index: Tensor,
@@ -92,18 +122,16 @@ def _convolve(
     adjoint_ptr: Tensor | None,
     adjoint_index: Tensor | None,
 ) -> Tensor:
-    out, stacked = _empty_output(x, weight, root_weight, bias, value, ptr), weight.flatten(0, 1)
+    out = _empty_output(x, weight, root_weight, bias, by_quarters, value, ptr)
     for nodes, block in _aggregated_blocks(x, value, ptr, index, weight.size(0)):
-        part = torch.mm(block, stacked, out=out[nodes])
-        if root_weight is not None:
-            part.addmm_(x[nodes], root_weight)
+        _apply(out[nodes], block, weight.flatten(0, 1), x[nodes], root_weight, by_quarters)
         if bias is not None:
-            part += bias
+            out[nodes].add_(bias)
     return out
 
 
 def _empty_output(x: Tensor, weight: Tensor, *rest: Any) -> Tensor:
-    ptr = rest[3]
+    ptr = rest[4]
     return x.new_empty((ptr.size(0) - 1) // weight.size(0), weight.size(2))
 
 
@@ -115,45 +143,54 @@ def _convolve_backward(
     grad: Tensor,
     x: Tensor,
     weight_t: Tensor,
-    root_weight: Tensor | None,
+    root_t: Tensor | None,
+    by_quarters: bool,
     value: Tensor | None,
     ptr: Tensor,
     index: Tensor,
-) -> tuple[Tensor, Tensor]:
-    # One aggregation of the gradient along the flipped edges serves both results.
-    grad_x, grad_weight_t = x.new_empty(x.shape), weight_t.new_zeros(weight_t.shape)
+) -> tuple[Tensor, Tensor, Tensor]:
+    # One aggregation of the gradient along the flipped edges serves all results.
+    grad_x, grad_weight_t, grad_root_t = _empty_grads(grad, x, weight_t)
     num_relations = weight_t.size(0) // grad.size(1)
     for nodes, block in _aggregated_blocks(grad, value, ptr, index, num_relations):
-        part = torch.mm(block, weight_t, out=grad_x[nodes])
-        if root_weight is not None:
-            part.addmm_(grad[nodes], root_weight.t())
-        grad_weight_t.addmm_(block.t(), x[nodes])
-    return grad_x, grad_weight_t
+        _apply(grad_x[nodes], block, weight_t, grad[nodes], root_t, by_quarters)
+        sums = [(grad_weight_t, block, 4), (grad_root_t, grad[nodes], 2)]
+        for total, left, halves in sums[: 1 if root_t is None else 2]:
+            for rows, cols in _quarters(total, halves, by_quarters):
+                total[rows, cols].addmm_(left[:, rows].t(), x[nodes, cols])
+    return grad_x, grad_weight_t, grad_root_t
 
 
-@_convolve_backward.register_fake
-def _(grad: Tensor, x: Tensor, weight_t: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
-    return x.new_empty(x.shape), weight_t.new_empty(weight_t.shape)
+def _empty_grads(
+    grad: Tensor, x: Tensor, weight_t: Tensor, *_: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    return x.new_empty(x.shape), x.new_zeros(weight_t.shape), x.new_zeros(grad.size(1), x.size(1))
+
+
+_convolve_backward.register_fake(_empty_grads)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.by_quarters = inputs[4]
     ctx.save_for_backward(*inputs[:3], *inputs[-3:])
 
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     x, weight, root_weight, *adjoint = ctx.saved_tensors
     grad, weight_t = grad.contiguous(), weight.transpose(1, 2).flatten(0, 1)
+    root_t = None if root_weight is None else root_weight.t()
     if torch.is_grad_enabled():  # A second derivative needs differentiable steps.
         spread = spmm(grad, *adjoint).view(x.size(0), -1)
         grad_x, grad_weight_t = spread @ weight_t, spread.t() @ x
-        if root_weight is not None:
-            grad_x = grad_x + grad @ root_weight.t()
+        if root_t is not None:
+            grad_x, grad_root_t = grad_x + grad @ root_t, grad.t() @ x
     else:
-        grad_x, grad_weight_t = _convolve_backward(grad, x, weight_t, root_weight, *adjoint)
+        grads = _convolve_backward(grad, x, weight_t, root_t, ctx.by_quarters, *adjoint)
+        grad_x, grad_weight_t, grad_root_t = grads
     grad_weight = grad_weight_t.unflatten(0, (weight.size(0), -1)).transpose(1, 2)
-    grad_root = None if root_weight is None else x.t() @ grad
+    grad_root = None if root_t is None else grad_root_t.t()
     grad_bias = grad.sum(dim=0) if ctx.needs_input_grad[3] else None
-    return grad_x, grad_weight, grad_root, grad_bias, *[None] * 6
+    return grad_x, grad_weight, grad_root, grad_bias, *[None] * 7
 
 
 _convolve.register_autograd(_backward, setup_context=_save)

@@ -2,11 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 from torch_geometric import EdgeIndex
 
 from torch_geometric_signed._optional import SparseTensor
 from torch_geometric_signed.ops.backends.common import expand_rows
+from torch_geometric_signed.ops.opaque import opaque
 
 Shape = tuple[int | None, int | None]
 NumNodes = int | Shape | None
@@ -60,7 +60,7 @@ def check_per_edge(name: str, values: Tensor | None, num_edges: int) -> None:
 # These two are operators so that their checks also run inside compiled graphs.
 
 
-@custom_op("torch_geometric_signed::checked_nodes", mutates_args=())
+@opaque(lambda index, *_: index.new_empty(index.shape, dtype=torch.long))
 def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
     """Return a 64-bit copy of node indices, or raise an error if one is out of range."""
     if index.numel() > 0:
@@ -73,12 +73,7 @@ def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
     return index.to(torch.long, copy=True, memory_format=torch.contiguous_format)
 
 
-@checked_nodes.register_fake
-def _(index: Tensor, num_nodes: int, name: str) -> Tensor:
-    return index.new_empty(index.shape, dtype=torch.long)
-
-
-@custom_op("torch_geometric_signed::checked_signs", mutates_args=())
+@opaque(lambda sign: sign.new_empty(sign.shape, dtype=torch.int8))
 def checked_signs(edge_sign: Tensor) -> Tensor:
     """Return the signs of numbers as 8-bit integers, or raise an error if one is NaN."""
     if edge_sign.dtype == torch.bool:
@@ -86,8 +81,3 @@ def checked_signs(edge_sign: Tensor) -> Tensor:
     if edge_sign.is_floating_point() and edge_sign.isnan().any():
         raise ValueError(f"'edge_sign' is NaN at edge {int(edge_sign.isnan().nonzero()[0])}")
     return edge_sign.sign().to(torch.int8)
-
-
-@checked_signs.register_fake
-def _(edge_sign: Tensor) -> Tensor:
-    return edge_sign.new_empty(edge_sign.shape, dtype=torch.int8)

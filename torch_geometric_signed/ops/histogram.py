@@ -2,19 +2,20 @@
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
+
+from torch_geometric_signed.ops.opaque import opaque
 
 # Distances held at one time.
 _BLOCK = 1 << 20
 
 
 def distance_bin(a: Tensor, b: Tensor, width: float, num_bins: int) -> Tensor:
-    """Return the bin of the Euclidean distance along the last axis; the last bin has no end."""
-    distance = torch.linalg.vector_norm(a - b, dim=-1)
+    """Return the bin of the distance between points in a plane; the last bin has no end."""
+    distance = torch.hypot(a[..., 0] - b[..., 0], a[..., 1] - b[..., 1])
     return (distance / width).clamp(max=num_bins - 1).long()
 
 
-@custom_op("torch_geometric_signed::distance_histogram", mutates_args=())
+@opaque(lambda points, _, __, n: points.new_empty(points.size(0), n, dtype=torch.long))
 def distance_histogram(points: Tensor, targets: Tensor, width: float, num_bins: int) -> Tensor:
     """Count for each point the targets in each bin of distance, as ``[num_points, num_bins]``.
 
@@ -28,8 +29,3 @@ def distance_histogram(points: Tensor, targets: Tensor, width: float, num_bins: 
         bins = distance_bin(block.unsqueeze(1), targets, width, num_bins)
         out.scatter_add_(1, bins, copies.expand_as(bins))
     return counts.index_select(0, inverse)
-
-
-@distance_histogram.register_fake
-def _(points: Tensor, targets: Tensor, width: float, num_bins: int) -> Tensor:
-    return points.new_empty(points.size(0), num_bins, dtype=torch.long)

@@ -13,6 +13,7 @@ from torch.library import custom_op
 
 from torch_geometric_signed.ops import backends
 from torch_geometric_signed.ops.backends.common import expand_rows
+from torch_geometric_signed.ops.opaque import opaque
 
 
 @custom_op("torch_geometric_signed::spmm", mutates_args=())
@@ -93,17 +94,12 @@ def _sddmm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 sddmm.register_autograd(_sddmm_backward, setup_context=_save_sddmm)
 
 
-@custom_op("torch_geometric_signed::compress", mutates_args=())
+@opaque(lambda row, col, n: (col.new_empty(n + 1), col.new_empty(col.shape), row.long().clone()))
 def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, Tensor]:
     """Sort entries by row: return the row pointers, the columns, and the entries' order."""
     row, order = row.sort(stable=True)
     ptr = torch._convert_indices_from_coo_to_csr(row, num_rows, out_int32=col.dtype == torch.int32)
     return ptr, col.index_select(0, order), order
-
-
-@compress.register_fake
-def _(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, Tensor]:
-    return col.new_empty(num_rows + 1), col.new_empty(col.shape), col.new_empty(col.shape).long()
 
 
 def _transposed(

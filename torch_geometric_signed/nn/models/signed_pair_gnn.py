@@ -45,14 +45,14 @@ class SignedPairGNN(LinkSignModel):
 
     def __init__(
         self,
-        channels: int = 16,
+        channels: int = 32,
         *,
-        num_layers: int = 1,
+        num_layers: int = 2,
         hidden: int = 32,
         members: int = 8,
         encode_polarity: bool = False,
         paths: bool = True,
-        path_budget: int | None = 100,
+        path_budget: int | None = 256,
         rank: int = 32,
         feature_channels: int = 0,
         weights: bool = False,

@@ -43,7 +43,7 @@ class SiNP(LinkSignModel):
         self,
         channels: int = 64,
         *,
-        spectral_channels: int = 32,
+        spectral_channels: int = 16,
         feature_channels: int = 0,
         encoding_channels: int = 32,
         num_layers: int = 2,
