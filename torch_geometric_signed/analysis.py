@@ -21,7 +21,7 @@ class Irregularities(NamedTuple):
 
     repeats: int  #: Rows that a later row for the same pair replaces.
     conflicts: int  #: Pairs whose rows differ in their sign or rating.
-    neutral: int  #: Links with the sign 0, which are not learned from.
+    neutral: int  #: Links with the sign 0.
     self_loops: int  #: Links from a node to itself, which are kept.
 
 

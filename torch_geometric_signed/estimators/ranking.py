@@ -18,7 +18,7 @@ _BLOCK = 1 << 22
 # For each recommended item, this many are rated by the model.
 _CANDIDATES = 3
 # How sharply the most alike users count, and the say of the links and of everyone beside them.
-_SHARPNESS, _LINKS, _EVERYONE = 3, 0.2, 0.05
+_SHARPNESS, _LINKS, _EVERYONE = 2, 0.1, 1.0
 
 
 class Ranker:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -35,7 +36,7 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 # Uncompressed. A hundred million edges take about half of this.
 MAX_BYTES = 4 << 30
-_HEAD_ROWS, _HEAD_BYTES = 300, 1 << 20
+_HEAD_ROWS, _HEAD_BYTES, _READ_BYTES = 300, 1 << 20, 1 << 24
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _DAMAGE = (EOFError, OSError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
@@ -71,7 +72,8 @@ def _from_file(path: Path, schema: Schema, options: ReadOptions) -> pd.DataFrame
             if compression == "zip" and len(zipfile.ZipFile(file).namelist()) != 1:
                 raise TableError("the archive must hold exactly one file; unpack it")
             with fsspec.compression.compr[compression](file, mode="rb") as stream:
-                content = stream.read(MAX_BYTES + 1)
+                blocks = iter(lambda: stream.read(_READ_BYTES), b"")
+                content = b"".join(islice(blocks, MAX_BYTES // _READ_BYTES + 1))
             _check_size(len(content))
             if suffix in (".parquet", ".pq"):
                 return _from_frame(pd.read_parquet(BytesIO(content)), schema, options)

@@ -32,11 +32,12 @@ class SocialEvidence:
         # Similar, dissimilar, neutral though trusted, neutral though distrusted; then two kinds
         # of incoming link.
         is_negative = (links.edge_sign < 0).long()
-        kind = torch.cat([is_negative + 2 * (relation == 0), 4 + is_negative])
-        both_ways = torch.cat([links.edge_index, links.edge_index.flip(0)], dim=1)
         self.groups = []
-        for edges, kinds in zip(both_ways.chunk(2, dim=1), kind.chunk(2), strict=True):
-            rows, order = SortedRows.of(edges[0], edges[1], links.size)
+        for side, kinds in (
+            (links, is_negative + 2 * (relation == 0)),
+            (links.flip(), is_negative + 4),
+        ):
+            rows, order = SortedRows.of(side.source, side.target, links.size)
             self.groups.append((rows, kinds[order]))
 
         signed = links.pattern().with_value(links.edge_sign.float())
