@@ -69,14 +69,15 @@ def generate_social_ratings(
     inconsistent: float = 0.1,
     noise: float = 0.5,
     tail: float = 0.5,
+    item_tail: float = 0.5,
     seed: int = 0,
 ) -> HeteroData:
     """Generate ratings from 1 to 5 by users whose tastes follow their factions, and their links.
 
     A rating is the rounded sum of a user's offset, an item's offset, the match of taste and item,
-    and normal ``noise``. The links, and the other arguments, are those of
-    :func:`generate_signed_network`. The users keep their ``faction``, and the links their
-    ``edge_inconsistent``.
+    and normal ``noise``. ``item_tail`` is ``tail`` for the items. The links, and the other
+    arguments, are those of :func:`generate_signed_network`.
+    The users keep their ``faction``, and the links their ``edge_inconsistent``.
     """
     options = {"inconsistent": inconsistent, "tail": tail}
     links = generate_signed_network(
@@ -87,7 +88,7 @@ def generate_social_ratings(
 
     def draw(count: int) -> np.ndarray:
         user = users[_heavy_tailed(rng, num_users, count, tail)]
-        return user << 32 | items[_heavy_tailed(rng, num_items, count, tail)]
+        return user << 32 | items[_heavy_tailed(rng, num_items, count, item_tail)]
 
     user, item = pairs = _distinct_pairs(draw, num_ratings)
     taste = np.eye(num_factions)[links.faction.numpy()] - 1 / num_factions

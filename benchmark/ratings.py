@@ -1,0 +1,158 @@
+"""Rating prediction and top-10 ranking: our models beside baselines, on the same 90/10 splits."""
+
+import argparse
+import time
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from common import load, print_means, write_json
+from sklearn.metrics import balanced_accuracy_score
+from torch_geometric.data import HeteroData
+
+from torch_geometric_signed import SocialRecommender, datasets
+from torch_geometric_signed.estimators.recipes import RATING_MODELS
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, keep_edges, last_of_repeats
+from torch_geometric_signed.io import read_ratings
+from torch_geometric_signed.io.columns import rating_graph
+from torch_geometric_signed.train import rating_metrics
+from torch_geometric_signed.transforms import RatingSplit
+
+VARIANTS = ("no-links", "shuffled-links", "no-authors", "no-reconstruction")
+BASELINES = ("mean", "svd", "svd++")
+RANKED_USERS, K = 2000, 10
+
+
+def rating_data(name: str, max_rating: float) -> HeteroData:
+    if name == "generated":
+        return datasets.generate_social_ratings(2000, 500, 20000, 30000, inconsistent=0.3)
+    if name == "wiki-elec":  # Votes before 2007 are links; later ones rate the candidates.
+        votes = load(name)
+        early = votes.edge_time < pd.Timestamp("2007").timestamp()
+        linked, table = (
+            early & (votes.edge_sign != 0),
+            torch.cat([votes.edge_index, votes.edge_sign[None]]),
+        )
+        data = rating_graph(*table[:, ~early], links=list(table[:, linked]))
+    else:
+        data = load(name) if name in datasets.BY_NAME else read_ratings(*name.split(","))
+    data[RATES].rating.clamp_(max=max_rating)
+    for kind in data.node_types:
+        data[kind].node_id = None
+    return keep_edges(data, last_of_repeats(data[RATES].edge_index))
+
+
+def surprise_predictions(
+    method: str, train: HeteroData, pairs: np.ndarray, seed: int
+) -> np.ndarray:
+    import surprise
+
+    rating, (user, item) = train[RATES].rating, train[RATES].edge_index
+    table = pd.DataFrame({"user": user, "item": item, "rating": rating})
+    reader = surprise.Reader(rating_scale=tuple(map(float, rating.aminmax())))
+    model = (surprise.SVD if method == "svd" else surprise.SVDpp)(random_state=seed)
+    model.fit(surprise.Dataset.load_from_df(table, reader).build_full_trainset())
+    return np.array([model.predict(*pair).est for pair in pairs.tolist()])
+
+
+def fit(method: str, train: HeteroData, seed: int) -> SocialRecommender:
+    train, options = train.clone(), dict[str, Any]()
+    if method == "no-links":
+        del train[LINKS]
+    elif method == "shuffled-links":  # The same network, among the wrong users.
+        order = torch.randperm(
+            train["user"].num_nodes, generator=torch.Generator().manual_seed(seed)
+        )
+        train[LINKS].edge_index = order[train[LINKS].edge_index]
+    elif method == "no-authors":
+        del train[WRITES]
+    elif method == "no-reconstruction":
+        options["model_options"] = {"reconstruct": False}
+    else:
+        options["model"] = method
+    return SocialRecommender(**options, random_state=seed, verbose=False).fit(train)
+
+
+def ranking_scores(model: SocialRecommender, test: HeteroData, seed: int) -> dict[str, float]:
+    """Score finding the held-out items that a user rated at or above the mean."""
+    rates, rng = test[RATES], np.random.default_rng(seed)
+    liked, seen = (
+        pd.Series(item).groupby(user).agg(set)
+        for user, item in (
+            rates.edge_label_index[:, rates.edge_label >= rates.rating.mean()].numpy(),
+            rates.edge_index.numpy(),
+        )
+    )
+    users = rng.permutation(liked.index)[:RANKED_USERS]
+    popular = rates.edge_index[1].bincount().argsort(descending=True).tolist()
+    lists = {
+        "": model.recommend(users, K).groupby("user")["item"].agg(list),
+        "popular_": {
+            u: list(islice((i for i in popular if i not in seen.get(u, ())), K)) for u in users
+        },
+    }
+    gain, scores = 1 / np.log2(np.arange(K) + 2), {}
+    for name, top in lists.items():
+        hits = np.array([[item in liked[user] for item in top[user]] for user in users])
+        count = liked[users].map(len).to_numpy()
+        scores[f"{name}recall"] = (hits.sum(axis=1) / count).mean()
+        scores[f"{name}ndcg"] = (hits @ gain / gain.cumsum()[np.minimum(count, K) - 1]).mean()
+    return scores
+
+
+def measure(data: HeteroData, method: str, seed: int) -> dict[str, float]:
+    train, _, test = RatingSplit(0, 0.1, seed=seed)(data)
+    pairs, truth = test[RATES].edge_label_index.t().numpy(), test[RATES].edge_label.numpy()
+    start, model = time.perf_counter(), None
+    if method == "mean":
+        predicted = np.full(len(truth), float(train[RATES].rating.mean()))
+    elif method in BASELINES:
+        predicted = surprise_predictions(method, train, pairs, seed)
+    else:
+        model = fit(method, train, seed)
+        predicted = model.predict(pairs)
+    seconds = time.perf_counter() - start
+
+    is_cold = train[RATES].edge_index[0].bincount(minlength=data["user"].num_nodes)[pairs[:, 0]] < 5
+    cold = rating_metrics(truth[is_cold], predicted[is_cold])["rmse"] if is_cold.any() else np.nan
+    scores = rating_metrics(truth, predicted)
+    row = {"rmse": scores["rmse"], "mae": scores["mae"], "cold_rmse": cold, "seconds": seconds}
+    if model is not None and method == "residual-gnn":
+        row |= ranking_scores(model, test, seed)
+    if (
+        model is not None
+        and method in ("residual-gnn", "essrec")
+        and "edge_inconsistent" in data[LINKS]
+    ):
+        is_neutral = model.reconstruction()["relation"] == "neutral"
+        row["recovery"] = balanced_accuracy_score(data[LINKS].edge_inconsistent, is_neutral)
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add, methods = parser.add_argument, [*RATING_MODELS, *VARIANTS, *BASELINES]
+    add("data", nargs="+", help="data sets' names, 'generated', or RATINGS,LINKS[,AUTHORS] paths")
+    add("--methods", nargs="+", choices=methods, default=methods)
+    add("--max-rating", type=float, default=np.inf, help="5 for Extended Epinions files, with 6s")
+    add("--seeds", type=int, default=3)
+    add("--json", help="write every run there")
+    args = parser.parse_args()
+
+    rows = []
+    for name in args.data:
+        data, label = rating_data(name, args.max_rating), Path(name).parent.name or name
+        for method, seed in product(args.methods, range(args.seeds)):
+            if method != "no-authors" or WRITES in data.edge_types:
+                rows.append(
+                    {"data": label, "method": method, "seed": seed} | measure(data, method, seed)
+                )
+                write_json(args.json, rows)
+    print_means(rows, ["data", "method"], "rmse")
+
+
+if __name__ == "__main__":
+    main()

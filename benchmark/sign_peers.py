@@ -1,0 +1,83 @@
+"""Other people's link sign predictors. Each maps (train, pairs, seed) to probabilities."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.nn import SignedGCN
+
+from torch_geometric_signed import SignedAdjacency
+from torch_geometric_signed.io import to_pos_neg
+from torch_geometric_signed.nn import PairEncoding
+from torch_geometric_signed.train.hiding import Hider
+from torch_geometric_signed.transforms import RandomSplit
+
+# The settings of torch-geometric-signed-directed's example, with early stopping.
+WIDTH, LR, WEIGHT_DECAY, EVAL_EVERY, PATIENCE = 20, 0.01, 1e-3, 10, 10
+
+
+def trees(train: Data, pairs: Tensor, seed: int) -> np.ndarray:
+    """LightGBM on degrees, the reverse edge and the triads, each row's fold left out."""
+    from lightgbm import LGBMClassifier
+
+    def features(graph: Data, pairs: Tensor) -> Tensor:
+        adj = SignedAdjacency(graph.edge_index, graph.edge_sign, graph.num_nodes)
+        degree = torch.cat([adj.degree()[:, :2], adj.flip().degree()[:, :2]], dim=1)
+        return torch.cat([*degree[pairs], PairEncoding(budget=0)(adj, pairs=pairs)[:, :18]], dim=1)
+
+    timeless = Data(
+        edge_index=train.edge_index, edge_sign=train.edge_sign, num_nodes=train.num_nodes
+    )
+    hider, rows, labels = Hider(timeless, 10, False, seed), [], []
+    for graph, hidden, sign in map(hider, range(10)):
+        rows.append(features(graph, hidden))
+        labels.append(sign)
+    model = LGBMClassifier(n_estimators=300, learning_rate=0.03, colsample_bytree=0.6, verbose=-1)
+    model.set_params(random_state=seed).fit(torch.cat(rows).numpy(), torch.cat(labels).numpy())
+    return model.predict_proba(features(train, pairs).numpy())[:, 1]
+
+
+def gnn(name: str, train: Data, pairs: Tensor, seed: int, epochs: int) -> np.ndarray:
+    """Train embeddings, and score pairs by logistic regression at the best validation AUC."""
+    torch.manual_seed(seed)
+    np.random.seed(seed)
+    train, validation, _ = RandomSplit(0.1, 0, seed=seed)(train)
+    model, embed, loss = _build(name, train)
+    optimizer = torch.optim.Adam(model.parameters(), lr=LR, weight_decay=WEIGHT_DECAY)
+    best, best_epoch, out = 0.0, 0, np.empty(0)
+    for epoch in range(1, epochs + 1):
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+        if epoch % EVAL_EVERY:
+            continue
+        with torch.no_grad():
+            z = embed()
+        seen, held_out, asked = (
+            torch.cat([*z[index]], dim=1).numpy()
+            for index in (train.edge_index, validation.edge_label_index, pairs)
+        )
+        head = LogisticRegression(max_iter=1000).fit(seen, train.edge_sign.numpy())
+        auc = roc_auc_score(validation.edge_label, head.predict_proba(held_out)[:, 1])
+        if auc > best:
+            best, best_epoch, out = auc, epoch, head.predict_proba(asked)[:, 1]
+        elif epoch - best_epoch >= PATIENCE * EVAL_EVERY:
+            break
+    return out
+
+
+def _build(name: str, train: Data) -> tuple[torch.nn.Module, Callable, Callable]:
+    if name == "pyg-signedgcn":
+        edges, model = to_pos_neg(train), SignedGCN(WIDTH, WIDTH, num_layers=2)
+        x = model.create_spectral_features(*edges, train.num_nodes)
+        return model, lambda: model(x, *edges), lambda: model.loss(model(x, *edges), *edges)
+
+    from torch_geometric_signed_directed.nn.signed import SDGNN, SGCN
+
+    rows = torch.cat([train.edge_index, train.edge_sign.unsqueeze(0)]).t()
+    model = {"sgcn": SGCN, "sdgnn": SDGNN}[name](train.num_nodes, rows, WIDTH, WIDTH)
+    return model, model, model.loss
