@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import strategies as st
@@ -12,10 +13,9 @@ needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the real da
 
 def random_graph(num_sources=7, num_targets=None, num_edges=24, seed=0):
     """Return edges of all three signs, with repeats and self-loops."""
-    generator = torch.Generator().manual_seed(seed)
-    sizes = (num_sources, num_targets or num_sources)
-    edge_index = torch.stack([torch.randint(n, (num_edges,), generator=generator) for n in sizes])
-    return edge_index, torch.randint(-1, 2, (num_edges,), generator=generator)
+    rng, sizes = np.random.default_rng(seed), (num_sources, num_targets or num_sources)
+    edge_index = np.stack([rng.integers(n, size=num_edges) for n in sizes])
+    return torch.tensor(edge_index), torch.tensor(rng.integers(-1, 2, num_edges))
 
 
 @st.composite

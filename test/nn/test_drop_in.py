@@ -3,6 +3,7 @@
 import copy
 import pickle
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import dense
@@ -108,6 +109,12 @@ class Model(torch.nn.Module):
         if isinstance(self.layer, PolarityEncoding):
             return self.layer(edge_index, edge_sign, size=x.size(0))
         return self.layer(x, edge_index, edge_sign)
+
+
+@pytest.fixture(autouse=True)
+def on_each_device(device):
+    with nullcontext() if device == "cpu" else torch.device(device):
+        yield
 
 
 @pytest.fixture(params=["fused", "blocks", "scatter"])
@@ -236,7 +243,7 @@ def test_bfloat16(case, path, device, autocast):
     with torch.autocast(device, torch.bfloat16, enabled=autocast):
         out = call(layer, *inputs)
     assert autocast or out.dtype == torch.bfloat16
-    assert_close(out.double().cpu(), expected, atol=0.05, rtol=0.05)
+    assert_close(out.double(), expected, atol=0.05, rtol=0.05)
     out.sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in layer.parameters())
 

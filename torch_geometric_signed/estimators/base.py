@@ -147,7 +147,9 @@ class GraphEstimator(BaseEstimator):
         data = data.to(device)
         visible, validation = self._hold_out(data, undirected, seed)
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            torch.manual_seed(seed)
+            torch.default_generator.manual_seed(seed)
+            if device.type == "cuda":
+                torch.cuda.default_generators[device.index].manual_seed(seed)
             model = recipe.build(**arguments).to(device)
             options: dict[str, Any] = {"undirected": undirected, "progress": self.verbose}
             self.history_ = train.fit(model, visible, validation, settings, seed=seed, **options)

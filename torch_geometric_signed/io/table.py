@@ -38,7 +38,9 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 MAX_BYTES = 4 << 30
 _HEAD_ROWS, _HEAD_BYTES, _READ_BYTES = 300, 1 << 20, 1 << 24
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
-_DAMAGE = (EOFError, OSError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_BAD_ARCHIVE = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# A workbook that lacks a part, or has broken XML, raises one of the last two.
+_DAMAGE = (*_BAD_ARCHIVE, csv.Error, KeyError, SyntaxError)
 
 
 @contextmanager
