@@ -142,6 +142,12 @@ def test_times_in_any_unit_predict_the_future():
     assert classifier(50).fit(train).evaluate(test)["auc"] > 0.9
 
 
+def test_times_too_coarse_to_order_the_links_are_ignored():
+    years = np.where(np.arange(2400) < 200, 2023, 2024)
+    timed, timeless = (probabilities(classifier(device="cpu"), time=t) for t in (years, None))
+    assert_array_equal(timed, timeless)
+
+
 def test_scikit_learn_tools():
     model = classifier(4)
     assert cross_val_score(model, PAIRS, SIGNS, cv=2, scoring="roc_auc").min() > 0.6

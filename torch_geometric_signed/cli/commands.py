@@ -13,6 +13,7 @@ from torch_geometric_signed.cli import output, sources
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.estimators.base import GraphEstimator
+from torch_geometric_signed.estimators.inputs import has_usable_times
 from torch_geometric_signed.graph import LINKS, labelled_edges
 from torch_geometric_signed.io.columns import pair_ids
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit
@@ -72,7 +73,7 @@ def fit_signs(args: Namespace) -> None:
     model = LinkSignClassifier(undirected=args.undirected, **_fit_options(args, args.edges))
     data = sources.signed_graph(args.edges, args)
     output.note_rows(data, "links")
-    if "edge_time" in data:
+    if has_usable_times(data):
         output.note(
             "Learning to predict later links from earlier ones; --skip-time turns this off."
         )

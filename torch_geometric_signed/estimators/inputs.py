@@ -37,13 +37,19 @@ def checked_signed_graph(data: Data) -> Data:
     if "edge_weight" in data:
         out.edge_weight = as_numbers(data.edge_weight, "edge_weight", adj.num_edges).abs().float()
     if "edge_time" in data:
-        time = as_numbers(data.edge_time, "edge_time", adj.num_edges)
-        out.edge_time = time if time.unique().numel() > 1 else None
+        out.edge_time = as_numbers(data.edge_time, "edge_time", adj.num_edges)
     if data.x is not None:
         out.x = data.x.detach().cpu().float().reshape(data.x.size(0), -1)
         if out.x.size(0) != out.num_nodes or not out.x.isfinite().all():
             raise ValueError("Node features must be finite, with one row for each node")
     return out
+
+
+def has_usable_times(data: Data) -> bool:
+    """Whether times order the edges finely enough to have a past that predicts a future."""
+    if "edge_time" not in data or data.num_edges == 0:
+        return False
+    return 3 * int(data.edge_time.unique(return_counts=True)[1].max()) <= data.num_edges
 
 
 def with_features(data: Data, features: pd.DataFrame) -> Data:

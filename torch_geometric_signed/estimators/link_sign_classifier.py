@@ -12,7 +12,11 @@ from torch_geometric.data import Data
 
 from torch_geometric_signed.analysis import pair_evidence
 from torch_geometric_signed.estimators.base import GraphEstimator, run
-from torch_geometric_signed.estimators.inputs import checked_signed_graph, with_features
+from torch_geometric_signed.estimators.inputs import (
+    checked_signed_graph,
+    has_usable_times,
+    with_features,
+)
 from torch_geometric_signed.estimators.recipes import SIGN_MODELS, Recipe
 from torch_geometric_signed.graph import is_mirrored, keep_edges, pair_keys
 from torch_geometric_signed.io.columns import as_signs, label_pairs, signed_graph, split_columns
@@ -106,6 +110,8 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
             source, target = split_columns(X, "X", "source", "target")
             data = signed_graph(source, target, as_signs(y, "y", len(source)), weight, time)
         data = checked_signed_graph(data if features is None else with_features(data, features))
+        if not has_usable_times(data):
+            data.edge_time = None
         undirected = is_mirrored(data) if self.undirected is None else self.undirected
         ids, scaling = IdMap.of_nodes(data), None
         if data.x is not None:

@@ -114,7 +114,7 @@ def _from_workbook(content: bytes, schema: Schema, options: ReadOptions) -> pd.D
             errors.append(error)
             continue
         sheet = sheet.set_axis(pd.RangeIndex(1, len(sheet) + 1)).iloc[layout.start :]
-        tables[name] = _data_rows(sheet, layout, schema, options)
+        tables[name] = _data_rows(sheet.apply(_as_text), layout, schema, options)
     if len(tables) > 1:
         raise TableError(f"the sheets {list(tables)} all hold tables; set the option 'sheet'")
     if not tables:
@@ -137,7 +137,10 @@ def _from_text(content: bytes, schema: Schema, options: ReadOptions) -> pd.DataF
     if sep == " " and any(blanks in text for blanks in ("\t", "  ", "\n ", " \n", " \r")):
         text = re.sub(r"(?m)^ | (?=\r|$)", "", re.sub(r"[ \t]{2,}|\t", " ", text))
     layout = find_layout(split_rows(_first_lines(text), sep), schema, options)
-    return _data_rows(_parse(text, sep, layout, options), layout, schema, options)
+    cells = _parse(text, sep, layout, options)
+    if not text.isascii() or any(blank in text for blank in " \t".replace(sep, "")):
+        cells = cells.apply(_as_text)
+    return _data_rows(cells, layout, schema, options)
 
 
 def _first_lines(text: str) -> list[str]:
@@ -194,14 +197,13 @@ def _parse(text: str, sep: str, layout: Layout, options: ReadOptions) -> pd.Data
 def _data_rows(
     cells: pd.DataFrame, layout: Layout, schema: Schema, options: ReadOptions
 ) -> pd.DataFrame:
-    """Name the wanted columns, and drop empty rows and comments."""
-    text = {k: _as_text(cells[k]) for k in {0, *layout.columns.values()}}
-    table = pd.DataFrame({role: text[k] for role, k in layout.columns.items()})
+    """Name the wanted columns of stripped text, and drop empty rows and comments."""
+    table = pd.DataFrame({role: cells[k] for role, k in layout.columns.items()})
     is_unwanted = (table == "").all(axis=1).to_numpy(copy=True)
     for mark in options.comment_marks:
-        is_marked = text[0].str.startswith(mark).to_numpy()
+        is_marked = cells[0].str.startswith(mark).to_numpy()
         for number, row in table[is_marked].iterrows():
-            is_comment([text[0][number], *row.iloc[1:]], schema, options, number)
+            is_comment([cells[0][number], *row.iloc[1:]], schema, options, number)
         is_unwanted |= is_marked
     return table[~is_unwanted] if is_unwanted.any() else table
 

@@ -196,7 +196,8 @@ def _differentiable_grads(
 ) -> Any:
     """Run the plain formula again under autograd, for a second derivative."""
     # Views, so that an input which was computed from another one gets only its own gradient.
-    value, sender, receiver, scale = leaves = [t if t is None else t.view_as(t) for t in inputs[:4]]
+    leaves: list[Any] = [t if t is None else t.view_as(t) for t in inputs[:4]]
+    value, sender, receiver, scale = leaves
     counted, ptr, row, order = inputs[4:]
     col = expand_rows(ptr, len(row))
     weight, log_total = attention_weights(sender, receiver, row, col, counted[order])
