@@ -36,7 +36,7 @@ def workplace(tmp_path, monkeypatch):
             short = replace(recipe.settings, steps=3)
             monkeypatch.setitem(recipes, name, replace(recipe, settings=short))
     data, names = generate_social_ratings(30, 20, 300, 300), {0: "ann", 1: "bo"}
-    edges = pd.DataFrame(data[LINKS].edge_index.t(), columns=["source", "target"])
+    edges = pd.DataFrame(data[LINKS].edge_index.t().numpy(), columns=["source", "target"])
     edges["sign"] = data[LINKS].edge_sign
     raw = tmp_path / "data" / BitcoinAlpha.name / "raw"
     raw.mkdir(parents=True)
@@ -46,7 +46,7 @@ def workplace(tmp_path, monkeypatch):
     edges = edges.replace({"source": names, "target": names})
     edges.to_csv("edges.csv", index=False)
     edges.iloc[:4, :2].to_csv("pairs.csv", index=False)
-    ratings = pd.DataFrame(data[RATES].edge_index.t(), columns=["user", "item"])
+    ratings = pd.DataFrame(data[RATES].edge_index.t().numpy(), columns=["user", "item"])
     ratings.assign(rating=data[RATES].rating).replace({"user": names}).to_csv(
         "ratings.csv", index=False
     )

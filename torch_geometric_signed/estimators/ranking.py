@@ -19,6 +19,8 @@ _BLOCK = 1 << 22
 _CANDIDATES = 3
 # How sharply the most alike users count, and the say of the links and of everyone beside them.
 _SHARPNESS, _LINKS, _EVERYONE = 2, 0.1, 1.0
+# For a user without ratings, the links outweigh everyone else.
+_LINKS_ALONE = 5.0
 
 
 class Ranker:
@@ -62,7 +64,8 @@ class Ranker:
         alike[users, torch.arange(len(users), device=users.device)] = 0
         alike = _shares((alike / (user_count + 10).sqrt()) ** _SHARPNESS)
         friends = _shares(_rows_as_columns(self.trusted.t(), users) * (user_count > 0))
-        score = self.liked.t().matmul(alike + _LINKS * friends).clamp_(min=0)
+        friends *= torch.where(self.ratings.user_count[users] > 0, _LINKS, _LINKS_ALONE)
+        score = self.liked.t().matmul(alike + friends).clamp_(min=0)
         score += _EVERYONE * self.everyone.unsqueeze(1)
         return score.masked_fill_(seen > 0, -1)
 
