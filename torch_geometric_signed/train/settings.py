@@ -13,7 +13,8 @@ class TrainSettings:
         l2: The weight of an L2 term in the loss, in place of ``weight_decay``.
         folds: Each step hides one in this many edges and predicts them.
         reuse: How many steps one choice of hidden edges serves. Above 1, the inputs of all folds
-            stay in memory, and are derived that much less often.
+            stay in memory, and are derived that much less often. Past a million edges they
+            would not fit, and this has no effect.
         parts: The fewest steps that a fold's targets are spread over.
         max_targets: The most pairs that one step predicts; a larger fold gets more parts.
         eval_every: The steps between two validations.
