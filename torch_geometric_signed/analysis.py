@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric_signed.graph import Graph, labelled_edges, pair_keys
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.ops import SignedAdjacency
-from torch_geometric_signed.ops.paths import Neighborhoods
+from torch_geometric_signed.ops.paths import Neighborhoods, step_kinds
 from torch_geometric_signed.ops.sorted_rows import SortedRows
 from torch_geometric_signed.transforms import CoalesceSigned
 
@@ -118,7 +118,7 @@ def _adjacency(data: Data) -> SignedAdjacency:
 
 def _signs(state: Tensor) -> tuple[Tensor, Tensor]:
     """Return the signs of the outgoing and of the incoming edge of links in these states."""
-    bits = state.long().unsqueeze(1) >> torch.arange(4, device=state.device) & 1
+    bits = step_kinds(1, state.device).long()[state.long()]
     return bits[:, 0] - bits[:, 1], bits[:, 2] - bits[:, 3]
 
 

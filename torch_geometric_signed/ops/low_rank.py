@@ -27,7 +27,7 @@ class Bilinear(NamedTuple):
 
 
 def _counts(matrix: SparseMatrix) -> Tensor:
-    return matrix.layout().ptr.diff().unsqueeze(1).float()
+    return matrix.row_counts().unsqueeze(1).float()
 
 
 def factorise(matrix: SparseMatrix, rank: int) -> Bilinear:

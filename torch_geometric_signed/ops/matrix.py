@@ -63,6 +63,10 @@ class SparseMatrix:
             self._layouts, self._side, lambda: Layout(*compress(self.row, self.col, self.shape[0]))
         )
 
+    def row_counts(self) -> Tensor:
+        """Return the number of entries in each row."""
+        return self.layout().ptr.diff()
+
     def matmul(self, x: Tensor) -> Tensor:
         """Multiply by a dense matrix or vector."""
         if x.dim() == 1:

@@ -28,8 +28,8 @@ class NearestRows:
     def __init__(self, residual: SparseMatrix) -> None:
         assert residual.value is not None
         row, col, value = residual.row.long(), residual.col.long(), residual.value
-        voter, self.num_voters = _top(residual.layout().ptr.diff(), _VOTERS)
-        column, num_columns = _top(residual.t().layout().ptr.diff(), _COLUMNS)
+        voter, self.num_voters = _top(residual.row_counts(), _VOTERS)
+        column, num_columns = _top(residual.t().row_counts(), _COLUMNS)
         voter, column = voter.index_select(0, row), column.index_select(0, col)
 
         compared, voted = (column >= 0).nonzero().squeeze(1), (voter >= 0).nonzero().squeeze(1)

@@ -61,11 +61,16 @@ class Neighborhoods(SortedRows):
         one_hot = torch.eye(NUM_STATES, device=self.keys.device)
         return multiply(one_hot, None, self.ptr, self.state.long())
 
+    def kinds_between(self, first: Tensor, second: Tensor) -> Tensor:
+        """Return ``[n, 4]``: the kinds of step that lead from each first node to its second."""
+        out = self.damping.new_zeros(len(first), 4)
+        found, entry = self.find(first, second)
+        out[found] = step_kinds(1, first.device)[self.state[entry].long()]
+        return out
+
     def pair_counts(self, pairs: Tensor, budget: int | None) -> Tensor:
         """Return the columns that :class:`~torch_geometric_signed.nn.PairEncoding` describes."""
-        reverse = self.damping.new_zeros(pairs.size(1), 2)
-        found, entry = self.find(pairs[0], pairs[1])
-        reverse[found] = step_kinds(1, pairs.device)[self.state[entry].long(), 2:]
+        reverse = self.kinds_between(pairs[0], pairs[1])[:, 2:]
         return torch.cat([reverse, *self._two_steps(pairs), self._three_steps(pairs, budget)], 1)
 
     def _two_steps(self, pairs: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,8 +19,8 @@ class RatingMatrix:
         user, item = (checked_nodes(edge_index[k], size[k], "rating_index") for k in range(2))
         self.size, self.rating = size, rating.clone()
         self.rated = SparseMatrix(user, item, size)
-        self.user_count = self.rated.layout().ptr.diff()
-        self.item_count = self.rated.t().layout().ptr.diff()
+        self.user_count = self.rated.row_counts()
+        self.item_count = self.rated.t().row_counts()
         self.mean = rating.sum() / max(1, rating.size(0))
         centred = rating - self.mean
         self.user_total = centred.new_zeros(size[0]).scatter_add_(0, user, centred)

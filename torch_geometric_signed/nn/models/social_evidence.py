@@ -5,7 +5,6 @@ from torch import Tensor
 
 from torch_geometric_signed.nn.models.rating_evidence import RatingEvidence
 from torch_geometric_signed.ops import SignedAdjacency, aggregate, low_rank
-from torch_geometric_signed.ops.paths import step_kinds
 from torch_geometric_signed.ops.sorted_rows import SortedRows
 
 # A user's links or an item's raters that one pair looks through.
@@ -102,8 +101,7 @@ class AuthorEvidence:
         columns = [3 * self.mean[author], self.count[author].log1p() / 2, 3 * own]
         columns += [(last - first).log1p(), (user == author).float(), torch.ones_like(own)]
 
-        graph, link = self.links.neighborhoods(), own.new_zeros(len(own), 4)
-        found, entry = graph.find(user, author.clamp(max=self.nobody - 1))
-        link[found] = 2 * step_kinds(1, own.device)[graph.state[entry].long()]
+        graph = self.links.neighborhoods()
+        link = 2 * graph.kinds_between(user, author.clamp(max=self.nobody - 1))
         has_author = (author != self.nobody).unsqueeze(1)
         return torch.cat([torch.stack(columns, dim=1), link], dim=1) * has_author

@@ -43,8 +43,6 @@ class SocialResidualGNN(RatingModel):
         authors: Whether it has authors.
     """
 
-    inductive = True
-
     def __init__(
         self,
         channels: int = 16,
@@ -148,4 +146,4 @@ class SocialResidualGNN(RatingModel):
 def _plain_and_weighted(residual: SparseMatrix, x: Tensor) -> Tensor:
     """Return shrunk means of ``x`` over each row's entries: plain, and weighted by residual."""
     sums = torch.cat([residual.with_value(None).matmul(x), 2 * residual.matmul(x)], dim=1)
-    return sums / (residual.layout().ptr.diff().unsqueeze(1) + 3)
+    return sums / (residual.row_counts().unsqueeze(1) + 3)
