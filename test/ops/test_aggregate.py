@@ -50,7 +50,10 @@ def test_sampled_dot(backend, num_entries):
         return matrix.sampled_dot(a.to(backend), b.to(backend))
 
     assert_same_function(dot(a, b), (a @ b.t())[row, col], [a, b])
-    assert num_entries == 0 or torch.autograd.gradgradcheck(dot, (a, b), fast_mode=True)
+    rounding = 0 if backend == "cpu" else 1e-12  # A GPU's scatter adds in any order.
+    assert num_entries == 0 or torch.autograd.gradgradcheck(
+        dot, (a, b), fast_mode=True, nondet_tol=rounding
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

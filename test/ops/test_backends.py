@@ -64,19 +64,23 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from torch_geometric_signed.ops.backends import with_triton as kernels
 
-for floats, integers, weighted in (("fp32", "i32", 1), ("fp16", "i64", 0), ("bf16", "i32", 1)):
+cases = (("fp32", "i32", 1, 16), ("fp16", "i64", 0, 32), ("bf16", "i32", 1, 64))
+for floats, integers, weighted, width in cases:
     for kernel in (kernels.segment_kernel, kernels.row_kernel, kernels.dot_kernel):
-        constants = {"SEGMENT": 64, "ROWS": 16, "CHANNELS": 64}
+        constants = {"SEGMENT": 64, "ROWS": 1024 // width, "CHANNELS": width}
         constants |= {} if weighted else {"value": None}
         types = dict.fromkeys(("x", "a", "b", "out"), f"*{floats}")
         types |= dict.fromkeys(("partial", "value"), "*fp32")
-        types |= dict.fromkeys(("index", "ptr", "row_end", "row", "col"), f"*{integers}")
+        types |= dict.fromkeys(("index", "ptr", "row", "col"), f"*{integers}")
         if kernel is kernels.dot_kernel:
             types["out"] = "*fp32"
         types |= dict.fromkeys(constants, "constexpr")
         signature = {name: types.get(name, integers) for name in kernel.arg_names}
         used = {name: value for name, value in constants.items() if name in signature}
-        source = ASTSource(kernel, signature, used)
+        # As at a launch, where aligned pointers and widths select other code.
+        aligned = [k for k, n in enumerate(signature) if n == "width" or "*" in signature[n]]
+        hints = {(k,): [["tt.divisibility", 16]] for k in aligned}
+        source = ASTSource(kernel, signature, used, hints)
         compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
         print("sm_90" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0)
 """

@@ -208,7 +208,7 @@ class BalancedSignedConv(SignedMessagePassing):
                 receiver + self._score(x_root, own_weight, self.att_sender), NEGATIVE_SLOPE
             )
             share = per_channel((logit - log_total).sigmoid(), out.size(1))
-            out = out.lerp(_project(x_root, own_weight), share.to(out.dtype))
+            out = out.lerp(_project(x_root, own_weight).to(out.dtype), share.to(out.dtype))
         out = out.reshape(adj.size[1], 2 * self.out_channels)
         return out if self.bias is None else out + self.bias.to(out.dtype)
 

@@ -87,6 +87,14 @@ def _row_sums(x: Tensor, ptr: Tensor, weight: Tensor | None = None) -> Tensor:
     return multiply(x, weight, ptr, torch.arange(len(x), dtype=ptr.dtype, device=ptr.device))
 
 
+def _row_maxima(x: Tensor, ptr: Tensor, row: Tensor) -> Tensor:
+    if x.is_cpu:
+        return torch.segment_reduce(x, "max", offsets=ptr, initial=LOG_ZERO, unsafe=True)
+    # On a GPU that kernel would leave a hub to one thread.
+    peak = x.new_full((len(ptr) - 1, x.size(1)), LOG_ZERO)
+    return peak.scatter_reduce_(0, row.long().unsqueeze(1).expand_as(x), x, "amax")
+
+
 @custom_op("torch_geometric_signed::attend", mutates_args=())
 def _attend(
     value: Tensor,
@@ -108,7 +116,7 @@ def _attend(
         row, col = expand_rows(local, entries.stop - entries.start), index[entries]
         logit = _logits(sender, receiver[rows], row, col)
         logit += ((1 - counted[entries]) * LOG_ZERO).unsqueeze(1)
-        peak = torch.segment_reduce(logit, "max", offsets=local, initial=LOG_ZERO, unsafe=True)
+        peak = _row_maxima(logit, local, row)
         weight = logit.sub_(peak.index_select(0, row)).exp_()
         total = _row_sums(weight, local).clamp_(min=1)
         weight /= total.index_select(0, row)

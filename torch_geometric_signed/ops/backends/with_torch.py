@@ -9,16 +9,28 @@ from torch.nn.functional import embedding_bag, pad
 from torch_geometric_signed.ops.backends.common import expand_rows, gathered_dot, widened
 
 # Numbers gathered at one time.
-_BLOCK = 1 << 22
+_BLOCK = 1 << 24
+# The most entries that one thread of a GPU adds up in a row.
+_PIECE = 256
 
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
     table = widened(x)
     weight = None if value is None else value.to(table.dtype).contiguous()
-    out = embedding_bag(
+    if x.is_cpu:
+        return _sums(table, weight, ptr, index).to(x.dtype)
+    # A GPU gives each row to one thread, so long rows are summed in pieces first.
+    cuts = torch.arange(0, len(index), _PIECE, dtype=ptr.dtype, device=ptr.device)
+    pieces = torch.cat([ptr, cuts]).sort().values
+    first_piece = torch.searchsorted(pieces, ptr, out_int32=ptr.dtype == torch.int32)
+    numbers = torch.arange(len(pieces) - 1, dtype=ptr.dtype, device=ptr.device)
+    return _sums(_sums(table, weight, pieces, index), None, first_piece, numbers).to(x.dtype)
+
+
+def _sums(table: Tensor, weight: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
+    return embedding_bag(
         index, table, ptr, mode="sum", per_sample_weights=weight, include_last_offset=True
     )
-    return out.to(x.dtype)
 
 
 def sampled_dot(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:

@@ -23,6 +23,9 @@ SEGMENT = 64
 # Numbers in one program's tile of rows by channels.
 TILE = 1024
 
+# Rows are [ROWS, 1] and channels [1, CHANNELS] from the start: Triton's layout pass fails on
+# vectors that gain an axis inside a loop.
+
 
 @triton.jit
 def _add_ranges(
@@ -36,18 +39,17 @@ def _add_ranges(
     width: tl.tensor,
 ) -> tl.tensor:
     """Add to each row of ``total`` the rows of ``x`` that the entries in its range point to."""
-    longest, k = tl.max(end - start, axis=0), 0
+    longest, k = tl.max(end - start), 0
     while k < longest:
         entry = start + k
         is_entry = entry < end
         source = entry
         if index is not None:
             source = tl.load(index + entry, mask=is_entry, other=0).to(tl.int64)
-        mask = is_entry[:, None] & (channel < width)[None, :]
-        rows = tl.load(x + source[:, None] * width + channel[None, :], mask=mask, other=0)
+        rows = tl.load(x + source * width + channel, mask=is_entry & (channel < width), other=0)
         rows = rows.to(total.dtype)
         if value is not None:
-            rows *= tl.load(value + entry, mask=is_entry, other=0).to(total.dtype)[:, None]
+            rows *= tl.load(value + entry, mask=is_entry, other=0).to(total.dtype)
         total += rows
         k += 1
     return total
@@ -59,21 +61,26 @@ def segment_kernel(
     x: tl.tensor,
     value: tl.tensor,
     index: tl.tensor,
-    row_end: tl.tensor,
+    ptr: tl.tensor,
+    num_rows: tl.tensor,
     num_segments: tl.tensor,
     width: tl.tensor,
     SEGMENT: tl.constexpr,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
 ) -> None:
-    segment = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    channel = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)
+    segment = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    channel = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
     exists, start = segment < num_segments, segment * SEGMENT
-    end = tl.minimum(tl.load(row_end + segment, mask=exists, other=0).to(tl.int64), start + SEGMENT)
+    row, span = segment * 0, tl.full((), 0, tl.int64) + num_rows
+    while span > 1:  # A binary search for the row that the cut falls in.
+        half = span // 2
+        row += tl.where(tl.load(ptr + row + half) <= start, half, 0)
+        span -= half
+    end = tl.minimum(tl.load(ptr + row + 1).to(tl.int64), start + SEGMENT)
     total = tl.zeros((ROWS, CHANNELS), partial.dtype.element_ty)
     total = _add_ranges(total, x, value, index, start, end, channel, width)
-    mask = exists[:, None] & (channel < width)[None, :]
-    tl.store(partial + segment[:, None] * width + channel[None, :], total, mask=mask)
+    tl.store(partial + segment * width + channel, total, mask=exists & (channel < width))
 
 
 @triton.jit
@@ -90,8 +97,8 @@ def row_kernel(
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
 ) -> None:
-    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    channel = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)
+    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    channel = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
     exists = row < num_rows
     start = tl.load(ptr + row, mask=exists, other=0).to(tl.int64)
     end = tl.load(ptr + row + 1, mask=exists, other=0).to(tl.int64)
@@ -100,8 +107,8 @@ def row_kernel(
     head_end = tl.minimum(end, first_cut * SEGMENT)
     total = _add_ranges(total, x, value, index, start, head_end, channel, width)
     total = _add_ranges(total, partial, None, None, first_cut, last_cut, channel, width)
-    mask = exists[:, None] & (channel < width)[None, :]
-    tl.store(out + row[:, None] * width + channel[None, :], total.to(out.dtype.element_ty), mask)
+    mask = exists & (channel < width)
+    tl.store(out + row * width + channel, total.to(out.dtype.element_ty), mask)
 
 
 @triton.jit
@@ -144,16 +151,15 @@ def _accumulator(x: Tensor, *shape: int) -> Tensor:
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
     x, ptr, index, tile = x.contiguous(), ptr.contiguous(), index.contiguous(), _tile(x)
     value, width = None if value is None else value.contiguous(), x.size(1)
-    cuts = torch.arange(0, index.numel(), SEGMENT, dtype=ptr.dtype, device=ptr.device)
-    row_end = ptr.index_select(0, torch.searchsorted(ptr, cuts, right=True))
-    partial, out = _accumulator(x, len(cuts), width), x.new_empty(len(ptr) - 1, width)
+    partial = _accumulator(x, triton.cdiv(len(index), SEGMENT), width)
+    out = x.new_empty(len(ptr) - 1, width)
 
-    def launch(kernel: Any, result: Tensor, *inputs: Tensor | None) -> None:
+    def launch(kernel: Any, result: Tensor, *inputs: Tensor | int | None) -> None:
         grid = (triton.cdiv(len(result), tile["ROWS"]), triton.cdiv(width, tile["CHANNELS"]))
         kernel[grid](result, *inputs, len(result), width, SEGMENT=SEGMENT, **tile)
 
     with torch.cuda.device_of(x):
-        launch(segment_kernel, partial, x, value, index, row_end)
+        launch(segment_kernel, partial, x, value, index, ptr, len(out))
         launch(row_kernel, out, partial, x, value, index, ptr)
     return out
 
