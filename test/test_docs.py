@@ -37,7 +37,7 @@ def workplace(tmp_path, monkeypatch):
             monkeypatch.setitem(recipes, name, replace(recipe, settings=short))
     data, names = generate_social_ratings(30, 20, 300, 300), {0: "ann", 1: "bo"}
     edges = pd.DataFrame(data[LINKS].edge_index.t().numpy(), columns=["source", "target"])
-    edges["sign"] = data[LINKS].edge_sign
+    edges["sign"] = data[LINKS].edge_sign.numpy()
     raw = tmp_path / "data" / BitcoinAlpha.name / "raw"
     raw.mkdir(parents=True)
     (raw / BitcoinAlpha.files[0].name).write_bytes(
@@ -47,7 +47,7 @@ def workplace(tmp_path, monkeypatch):
     edges.to_csv("edges.csv", index=False)
     edges.iloc[:4, :2].to_csv("pairs.csv", index=False)
     ratings = pd.DataFrame(data[RATES].edge_index.t().numpy(), columns=["user", "item"])
-    ratings.assign(rating=data[RATES].rating).replace({"user": names}).to_csv(
+    ratings.assign(rating=data[RATES].rating.numpy()).replace({"user": names}).to_csv(
         "ratings.csv", index=False
     )
 

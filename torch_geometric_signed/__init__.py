@@ -20,6 +20,7 @@ _SUBPACKAGES = (
     "datasets",
     "estimators",
     "io",
+    "loader",
     "nn",
     "ops",
     "plot",

@@ -5,11 +5,14 @@ A signed graph is a ``Data`` with ``edge_index``, ``edge_sign`` and ``num_nodes`
 have a ``rating``, and optionally has ``LINKS`` with an ``edge_sign``, and ``WRITES``.
 """
 
+from copy import copy
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
+
+from torch_geometric_signed.ops.sorting import distinct_
 
 RATES = ("user", "rates", "item")
 LINKS = ("user", "links", "user")
@@ -39,12 +42,33 @@ def keep_edges(data: Graph, keep: Tensor) -> Graph:
     return out
 
 
+def narrowed(data: Graph) -> Graph:
+    """Return the graph with its labelled edges in 32 bits and any signs in 8, to be kept."""
+    out = copy(data)
+    store = labelled_store(out)
+    if out.num_nodes < 2**31:
+        store.edge_index = store.edge_index.int()
+    if "edge_sign" in store:
+        store.edge_sign = store.edge_sign.sign().to(torch.int8)
+    return out
+
+
+def widened(data: Graph) -> Graph:
+    """Undo :func:`narrowed`, as PyG's own layers need."""
+    out = copy(data)
+    store = labelled_store(out)
+    store.edge_index = store.edge_index.long()
+    if "edge_sign" in store and store.edge_sign.dtype == torch.int8:
+        store.edge_sign = store.edge_sign.float()
+    return out
+
+
 def pair_keys(edge_index: Tensor, ordered: bool = True) -> Tensor:
     """Return one integer per edge that only edges between the same two nodes share."""
-    first, second = edge_index.long()
+    first, second = edge_index
     if not ordered:
         first, second = torch.minimum(first, second), torch.maximum(first, second)
-    return first << 32 | second
+    return first.to(torch.long, copy=True).bitwise_left_shift_(32).bitwise_or_(second)
 
 
 def last_of_repeats(
@@ -67,7 +91,7 @@ def is_mirrored(data: Data) -> bool:
     """Whether every edge has a reverse edge of the same sign, as in an undirected PyG graph."""
     sign, edge_index = data.edge_sign.sign(), data.edge_index
     return all(
-        torch.equal(pair_keys(edges).unique(), pair_keys(edges.flip(0)).unique())
+        torch.equal(*(distinct_(pair_keys(way)) for way in (edges, edges.flip(0))))
         for edges in (edge_index[:, sign == value] for value in (-1, 0, 1))
     )
 

@@ -95,8 +95,8 @@ def test_saved_forms_give_the_same_bytes(run, tmp_path):
     worded.to_csv("e.txt.gz", sep=";", header=False, index=False, date_format="%d.%m.%Y")
     outputs = set()
     for name in ("clean.csv", "e.parquet", "e.xlsx", "e.txt.gz"):
-        assert "later links" in run(f"fit signs {name} {FIT}").err
-        outputs.add(run(f"predict model {name}").out)
+        assert "later links" in run(f"fit signs {name} {FIT} --device cpu").err
+        outputs.add(run(f"predict model {name} --device cpu").out)
     assert len(outputs) == 1
 
 

@@ -98,7 +98,7 @@ def test_undirected_scores_are_symmetric_and_mirrors_do_not_leak():
 
 def test_graphs_from_a_split_and_a_graph_of_new_nodes():
     train, _, test = RandomSplit()(DATA)
-    model = classifier(50).fit(train)
+    model = classifier(50, device="cpu").fit(train)
     assert model.evaluate(test)["auc"] > 0.9
     other = RandomSplit()(generate_signed_network(200, 4000, within=0.6, inconsistent=0.05, seed=1))
     other.test.node_id = torch.arange(200) + 1000
@@ -149,7 +149,7 @@ def test_times_too_coarse_to_order_the_links_are_ignored():
 
 
 def test_scikit_learn_tools():
-    model = classifier(4)
+    model = classifier(4, device="cpu")
     assert cross_val_score(model, PAIRS, SIGNS, cv=2, scoring="roc_auc").min() > 0.6
     search = GridSearchCV(model, {"model_options": [{"paths": False, "rank": 0}, {}]}, cv=2)
     best = search.set_params(scoring="roc_auc").fit(PAIRS, SIGNS).best_estimator_

@@ -25,6 +25,7 @@ from torch_geometric_signed.train import (
     sign_metrics,
 )
 from torch_geometric_signed.train.calibration import calibrate
+from torch_geometric_signed.train.deriver import Deriver
 from torch_geometric_signed.train.hiding import Hider
 from torch_geometric_signed.transforms import ToUndirectedSigned
 
@@ -93,11 +94,12 @@ def test_a_hidden_label_reaches_no_input_and_a_visible_one_does(make_data, make_
 def test_a_round_predicts_every_edge_once_without_it_or_its_mirror(kept, options, monkeypatch):
     monkeypatch.setattr(batches, "_KEPT_TARGETS", kept)
     data, settings = ToUndirectedSigned()(network()), TrainSettings(folds=4, **options)
-    source, fresh = (batches.Batches(Constant(), Hider(data, 4, True, 0), settings) for _ in "ab")
+    source, fresh = (
+        batches.Batches(Deriver(Constant()), Hider(data, 4, True, 0), settings) for _ in "ab"
+    )
     seen = []
     for step in range(4 * source.parts):
-        inputs, target = source[step]
-        pairs = inputs["pairs"]
+        inputs, pairs, target, _ = source[step]
         assert not (as_set(pairs) | as_set(pairs.flip(0))) & inputs["visible"]
         seen += zip(*pairs.tolist(), target.tolist(), strict=True)
     assert sorted(seen) == sorted(

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,8 +15,10 @@ from torch_geometric_signed.datasets import generate_signed_network, generate_so
 from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.estimators.base import GraphEstimator
 from torch_geometric_signed.estimators.inputs import has_usable_times
-from torch_geometric_signed.graph import LINKS, labelled_edges
+from torch_geometric_signed.estimators.plan import BATCH_SIZE
+from torch_geometric_signed.graph import LINKS, Graph, labelled_edges
 from torch_geometric_signed.io.columns import pair_ids
+from torch_geometric_signed.train.distributed import is_first, is_launched
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit
 
 _BASELINES = {LinkSignClassifier: "commonest sign", SocialRecommender: "mean rating"}
@@ -49,16 +52,36 @@ def inspect(args: Namespace) -> None:
 
 
 def _fit_options(args: Namespace, *inputs: str | None) -> dict[str, Any]:
-    output.check_writable(args.out, *inputs)
-    output.prepare_plots(args.plot)
-    steps = None if args.steps is None else {"steps": args.steps}
-    options = {"model": args.model, "device": args.device, "random_state": args.seed}
-    return options | {"train_options": steps}
+    if is_first():
+        output.check_writable(args.out, *inputs)
+        output.prepare_plots(args.plot)
+        if args.checkpoint is not None:
+            if Path(args.checkpoint).resolve() == Path(args.out).resolve():
+                raise ValueError("--checkpoint and --out must be different files")
+            output.check_writable(args.checkpoint, *inputs)
+    if args.map_folder is not None and not Path(args.map_folder).is_dir():
+        raise ValueError(f"--map-folder: {args.map_folder} is not a folder")
+    changes = {"steps": args.steps, "num_neighbors": args.neighbors}
+    return {
+        "model": args.model,
+        "train_options": {name: value for name, value in changes.items() if value} or None,
+        "batch_size": args.batch_size or (BATCH_SIZE if is_launched() else "auto"),
+        "device": args.device,
+        "random_state": args.seed,
+    }
 
 
-def _save(model: LinkSignClassifier | SocialRecommender, path: str) -> None:
-    model.save(path)
-    output.note(f"Wrote {path}.")
+def _fit(model: LinkSignClassifier | SocialRecommender, data: Graph, args: Namespace) -> None:
+    if args.checkpoint is not None and Path(args.checkpoint).exists():
+        output.note(f"Resuming from {args.checkpoint}.")
+    model.fit(data, checkpoint=args.checkpoint, map_folder=args.map_folder)
+    if model.batch_size_ is not None:
+        output.note(f"Trained on mini-batches of up to {model.batch_size_:,} pairs.")
+    if is_first():
+        model.save(args.out)
+        output.note(f"Wrote {args.out}.")
+        if args.checkpoint is not None:
+            Path(args.checkpoint).unlink()
 
 
 def _print_validation(model: LinkSignClassifier | SocialRecommender, **others: Any) -> None:
@@ -77,7 +100,9 @@ def fit_signs(args: Namespace) -> None:
         output.note(
             "Learning to predict later links from earlier ones; --skip-time turns this off."
         )
-    _save(model.fit(data), args.out)
+    _fit(model, data, args)
+    if not is_first():
+        return
     _print_validation(model)
     if args.plot:
         figures = {"training": plot.training_curves(model)}
@@ -91,11 +116,16 @@ def fit_ratings(args: Namespace) -> None:
     has_links = LINKS in data.edge_types
     if has_links:
         output.note_rows(Data(**data[LINKS]), "links")
-    _save(model.fit(data), args.out)
+    _fit(model, data, args)
+    without = None
     if has_links and model.validation_scores_ and not args.no_comparison:
         unlinked = copy(data)
         del unlinked[LINKS]
-        without = clone(model).fit(unlinked).validation_scores_
+        twin = clone(model).set_params(batch_size=model.batch_size_)
+        without = twin.fit(unlinked, map_folder=args.map_folder).validation_scores_
+    if not is_first():
+        return
+    if without is not None:
         _print_validation(model, **{"without links": without})
         if without["rmse"] > 0:
             change = model.validation_scores_["rmse"] / without["rmse"] - 1

@@ -14,10 +14,12 @@ from torch_geometric_signed._optional import require
 from torch_geometric_signed.analysis import NetworkSummary, count_irregularities
 from torch_geometric_signed.graph import Graph, labelled_store
 from torch_geometric_signed.io.atomic import atomic_write
+from torch_geometric_signed.train.distributed import is_first
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr)
+    if is_first():
+        print(text, file=sys.stderr)
 
 
 def note_rows(data: Graph, noun: str) -> None:

@@ -32,6 +32,16 @@ def _add_table_options(parser: ArgumentParser) -> None:
     add("--sheet", help="the name of a workbook's sheet")
 
 
+def _add_scaling_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("large graphs and long fits").add_argument
+    text = "pairs in a mini-batch, for each rank; by default none unless the graph would not fit"
+    add("--batch-size", type=_positive, metavar="N", help=text)
+    text = "in a mini-batch, the edges of each sign and direction that a node hears"
+    add("--neighbors", type=_positive, metavar="N", help=text)
+    add("--checkpoint", metavar="FILE", help="resumed if it exists; deleted once MODEL is written")
+    add("--map-folder", metavar="FOLDER", help="keep the graph in memory-mapped files there")
+
+
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="pyg-signed", description="Predict the signs of links, and ratings given signed links."
@@ -57,6 +67,7 @@ def build_parser() -> ArgumentParser:
             command.add_argument("--model", metavar="NAME", help="by default the most accurate")
             command.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
             command.add_argument("--steps", type=_positive, metavar="N", help="fewer is faster")
+            _add_scaling_options(command)
         if "fit" in shared or "model" in shared:
             command.add_argument("--device", help="by default a GPU if there is one")
         return command

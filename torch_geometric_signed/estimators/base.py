@@ -1,7 +1,7 @@
 import inspect
 import os
 from dataclasses import fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,13 +13,24 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed import train
 from torch_geometric_signed._checks import check_choice
+from torch_geometric_signed.estimators import plan
 from torch_geometric_signed.estimators.recipes import Recipe
-from torch_geometric_signed.graph import Graph, keep_edges, labelled_edges, labelled_store
+from torch_geometric_signed.graph import Graph, labelled_edges, labelled_store
 from torch_geometric_signed.io.model_file import ModelFileError, read_model_file, write_model_file
 from torch_geometric_signed.transforms import RandomSplit, TemporalSplit
 
 # Fewer held-out edges than this would stop training at random.
 _MIN_VALIDATION = 10
+
+AnyPath = str | os.PathLike[str]
+
+
+class Validated(NamedTuple):
+    """The validation pairs, the trained model's output without them in view, and their labels."""
+
+    pairs: Tensor
+    output: np.ndarray
+    target: np.ndarray
 
 
 class GraphEstimator(BaseEstimator):
@@ -31,13 +42,14 @@ class GraphEstimator(BaseEstimator):
     model_options: dict[str, Any] | None
     train_options: dict[str, Any] | None
     validation_share: float
+    batch_size: int | str | None
     device: str | None
     verbose: bool
     random_state: int | None
     validation_scores_: dict[str, float]
     validation_baseline_: dict[str, float]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
         """Write all that prediction needs, the training graph included, to one file, atomically."""
         check_is_fitted(self)
         params = self.get_params(deep=False) | {"model": self.model_name_, "device": None}
@@ -49,15 +61,14 @@ class GraphEstimator(BaseEstimator):
             "arguments": self.model_arguments_,
             "state": self.model_.state_dict(),
             "graph": list(self.graph_.to_dict().items()),
+            "batching": self._predictor.batching,
             "history": self.history_,
             "validation": [self.validation_scores_, self.validation_baseline_],
         }
         write_model_file(path, content | self._fitted())
 
     @classmethod
-    def load(
-        cls, path: str | os.PathLike[str], *, model: Recipe | None = None, device: str | None = None
-    ) -> Self:
+    def load(cls, path: AnyPath, *, model: Recipe | None = None, device: str | None = None) -> Self:
         """Read a file that :meth:`save` wrote. No code in the file is run.
 
         Args:
@@ -81,7 +92,11 @@ class GraphEstimator(BaseEstimator):
         module.load_state_dict(content["state"])
         parts = {tuple(k) if isinstance(k, list) else k: value for k, value in content["graph"]}
         graph = Data.from_dict(parts) if "edge_index" in parts else HeteroData.from_dict(parts)
-        out._predictor = train.Predictor(module.to(out._device()).eval(), graph.to(out._device()))
+        # Format 1 has no mini-batches.
+        batching = train.Batching(*content["batching"]) if content.get("batching") else None
+        module.to(target := plan.chosen_device(device)).eval()
+        graph.to(plan.home(graph, target, module, batching, is_mapped=False))
+        out._predictor = train.Predictor(module, graph, batching)
         out.history_ = [train.Record(*record) for record in content["history"]]
         out.validation_scores_, out.validation_baseline_ = content["validation"]
         out._restore(content)
@@ -106,19 +121,16 @@ class GraphEstimator(BaseEstimator):
     def graph_(self) -> Graph:
         return self._predictor.data
 
+    @property
+    def batch_size_(self) -> int | None:
+        return self._predictor.batching and self._predictor.batching.size
+
     def _recipe(self) -> tuple[str | None, Recipe]:
         if isinstance(self.model, Recipe):
             return None, self.model
         name = next(iter(self.recipes)) if self.model is None else self.model
         check_choice("model", name, self.recipes)
         return name, self.recipes[name]
-
-    def _device(self) -> torch.device:
-        try:
-            name = self.device or ("cuda" if torch.cuda.is_available() else "cpu")
-            return torch.empty(0, device=name).device
-        except (RuntimeError, AssertionError) as error:
-            raise ValueError(f"The device {self.device!r} cannot be used: {error}") from error
 
     def _arguments(self, recipe: Recipe, data: Graph) -> dict[str, Any]:
         """Return the model's arguments with its defaults, which a later release may change."""
@@ -133,44 +145,80 @@ class GraphEstimator(BaseEstimator):
         return defaults | facts | (self.model_options or {})
 
     def _train(
-        self, data: Graph, undirected: bool = False
-    ) -> tuple[Any, Tensor, np.ndarray] | None:
-        """Fit the model. Return a predictor that lacks the validation pairs, them, and labels."""
+        self, data: Graph, undirected: bool, checkpoint: AnyPath | None, map_folder: AnyPath | None
+    ) -> Validated | None:
+        """Fit the model to a narrowed graph."""
         if not 0 <= self.validation_share < 1:
             raise ValueError(f"'validation_share' must be in [0, 1), got {self.validation_share}")
-        for option in self.train_options or {}:
-            check_choice("training option", option, [f.name for f in fields(train.TrainSettings)])
-        (name, recipe), device = self._recipe(), self._device()
-        settings = replace(recipe.settings, **(self.train_options or {}))
+        is_shared = plan.joins_ranks(self.batch_size)
+        (name, recipe), device = self._recipe(), plan.chosen_device(self.device, is_shared)
         arguments = self._arguments(recipe, data)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        data = data.to(device)
-        visible, validation = self._hold_out(data, undirected, seed)
+        ranks = train.Ranks.join(device) if is_shared else train.Ranks()
+        settings = self._settings(recipe, data, device, ranks, map_folder is not None)
+        # A fit that is to be resumed cannot leave its seed to chance.
+        state = 0 if self.random_state is None and checkpoint is not None else self.random_state
+        seed = ranks.gather(int(check_random_state(state).randint(2**31)))[0]
+
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             torch.default_generator.manual_seed(seed)
             if device.type == "cuda":
                 torch.cuda.default_generators[device.index].manual_seed(seed)
             model = recipe.build(**arguments).to(device)
-            options: dict[str, Any] = {"undirected": undirected, "progress": self.verbose}
-            self.history_ = train.fit(model, visible, validation, settings, seed=seed, **options)
-        self._predictor = train.Predictor(model, data)
+            home = plan.home(data, device, model, settings.batching, map_folder is not None)
+            # In place, so that the caller's reference keeps no second copy alive.
+            data.to(home)
+            visible, validation = self._hold_out(data, undirected, seed, settings)
+            if map_folder is not None:
+                parts = data, visible, validation
+                kept, visible, validation = train.memory_mapped(lambda: parts, map_folder, ranks)
+                data.update(kept)
+                del parts
+            options: dict[str, Any] = {"checkpoint": checkpoint, "map_folder": map_folder}
+            trainer = train.Trainer(
+                model,
+                visible,
+                validation,
+                settings,
+                undirected=undirected,
+                seed=seed,
+                ranks=ranks,
+                **options,
+            )
+            self.history_ = trainer.run(self.verbose)
+        self._predictor = train.Predictor(model, data, settings.batching)
         self.model_name_, self.model_arguments_ = name, arguments
         self.validation_scores_, self.validation_baseline_ = {}, {}
-        if validation is None:
+        if validation is None or trainer.validation is None:
             return None
-        return train.Predictor(model, visible), validation.pairs, validation.target.cpu().numpy()
+        output = trainer.validation.outputs().cpu().double().numpy()
+        return Validated(validation.pairs.cpu(), output, validation.target.cpu().numpy())
+
+    def _settings(
+        self, recipe: Recipe, data: Graph, device: torch.device, ranks: train.Ranks, is_mapped: bool
+    ) -> train.TrainSettings:
+        options = self.train_options or {}
+        for option in options:
+            check_choice("training option", option, [f.name for f in fields(train.TrainSettings)])
+        settings = replace(recipe.settings, **options)
+        if self.batch_size != "auto" or settings.batch_size is None:
+            size = plan.chosen_batch_size(self.batch_size, data, device, is_mapped)
+            settings = replace(settings, batch_size=size)
+        return settings if "steps" in options else plan.stretched(settings, data, ranks.size)
 
     def _hold_out(
-        self, data: Graph, undirected: bool, seed: int
+        self, data: Graph, undirected: bool, seed: int, settings: train.TrainSettings
     ) -> tuple[Graph, train.Episode | None]:
-        split = RandomSplit(self.validation_share, 0, is_undirected=undirected, seed=seed)
+        share = self.validation_share
+        if settings.batch_size is not None:
+            share = min(share, plan.MAX_VALIDATION / labelled_store(data).num_edges)
+        split = RandomSplit(share, 0, is_undirected=undirected, seed=seed)
         if "edge_time" in labelled_store(data):
-            split = TemporalSplit(self.validation_share, 0, is_undirected=undirected)
+            split = TemporalSplit(share, 0, is_undirected=undirected)
         held_out = split.assign(data) > 0
         if held_out.sum() < _MIN_VALIDATION or held_out.all():
             return data, None
-        visible, (pairs, label) = keep_edges(data, ~held_out), labelled_edges(data)
-        return visible, train.Episode(visible, pairs[:, held_out], label[held_out])
+        validation = train.Episode.of(data, ~held_out, held_out)
+        return validation.graph, validation
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")

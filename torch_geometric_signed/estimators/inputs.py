@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch_geometric.data import Data, HeteroData
 
-from torch_geometric_signed.graph import LINKS, RATES, WRITES, last_of_repeats
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, last_of_repeats, narrowed
 from torch_geometric_signed.io.columns import as_numbers
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.ops import SignedAdjacency
@@ -32,7 +32,7 @@ def checked_signed_graph(data: Data) -> Data:
     """Return a copy on the CPU, with finite attributes of the types that the models take."""
     check_node_count(data.num_nodes, data.num_edges)
     adj = SignedAdjacency(data.edge_index, data.get("edge_sign"), data.num_nodes).to("cpu")
-    out = Data(edge_index=adj.edge_index, edge_sign=adj.edge_sign.float(), num_nodes=adj.size[0])
+    out = narrowed(Data(edge_index=adj.edge_index, edge_sign=adj.edge_sign, num_nodes=adj.size[0]))
     out.node_id = data.get("node_id")
     if "edge_weight" in data:
         out.edge_weight = as_numbers(data.edge_weight, "edge_weight", adj.num_edges).abs().float()
@@ -96,7 +96,7 @@ def checked_rating_graph(data: HeteroData) -> HeteroData:
         _check_links_reach_raters(out)
     if WRITES in data.edge_types:
         add(WRITES)
-    return out
+    return narrowed(out)
 
 
 def _check_links_reach_raters(data: HeteroData) -> None:

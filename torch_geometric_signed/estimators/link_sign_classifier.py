@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from torch_geometric.data import Data
 
 from torch_geometric_signed.analysis import pair_evidence
-from torch_geometric_signed.estimators.base import GraphEstimator, run
+from torch_geometric_signed.estimators.base import AnyPath, GraphEstimator, run
 from torch_geometric_signed.estimators.inputs import (
     checked_signed_graph,
     has_usable_times,
@@ -39,6 +39,9 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         model_options: Arguments of the model's class.
         train_options: Fields of :class:`~torch_geometric_signed.train.TrainSettings`.
         validation_share: The share of the edges that decides when to stop, and calibrates.
+        batch_size: The most pairs in a mini-batch, which runs on a sample of the graph; under
+            ``torchrun``, for each rank. ``None`` uses the whole graph, and ``"auto"`` does so
+            unless it would not fit.
         device: By default, a GPU if there is one.
         verbose: Show a progress bar when standard error is a terminal.
         random_state: Makes fits repeatable.
@@ -48,6 +51,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         calibration_: The scaling of the probabilities, and the threshold of :meth:`predict`.
         validation_scores_: :meth:`evaluate` on the validation edges; empty if there were none.
         validation_baseline_: :meth:`baseline` on the same edges.
+        batch_size_: The size of the mini-batches, or ``None`` if the whole graph was used.
         history_: The losses during training.
         model_: The trained torch module.
 
@@ -69,6 +73,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         model_options: dict[str, Any] | None = None,
         train_options: dict[str, Any] | None = None,
         validation_share: float = 0.1,
+        batch_size: int | str | None = "auto",
         device: str | None = None,
         verbose: bool = True,
         random_state: int | None = None,
@@ -78,6 +83,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         self.model_options = model_options
         self.train_options = train_options
         self.validation_share = validation_share
+        self.batch_size = batch_size
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
@@ -90,6 +96,8 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         weight: ArrayLike | None = None,
         time: ArrayLike | None = None,
         features: pd.DataFrame | None = None,
+        checkpoint: AnyPath | None = None,
+        map_folder: AnyPath | None = None,
     ) -> Self:
         """Learn from signed links. Of a repeated pair the last counts; neutral links are dropped.
 
@@ -99,6 +107,8 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
             weight: Each link's strength.
             time: When each link was made. The model then learns to predict *later* links.
             features: Numbers that describe the nodes, indexed by id.
+            checkpoint: A file that is written during training, and resumed if it exists.
+            map_folder: Keep the graph in memory-mapped files there, which ranks share.
         """
         if isinstance(X, Data):
             if not (y is None and weight is None and time is None):
@@ -117,22 +127,24 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         if data.x is not None:
             spread, centre = torch.std_mean(data.x, dim=0, correction=0)
             scaling = torch.stack([centre, spread.masked_fill(spread == 0, 1)])
-        graph = _model_graph(data, undirected, scaling)
-        if graph.edge_sign.unique().numel() < 2:
-            positive, negative = (int((graph.edge_sign == sign).sum()) for sign in (1, -1))
+        data = _model_graph(data, undirected, scaling)
+        positive, negative = (int((data.edge_sign == sign).count_nonzero()) for sign in (1, -1))
+        if not (positive and negative):
             raise ValueError(
                 f"Learning needs both classes, but there are {positive} positive "
                 f"and {negative} negative links"
             )
 
-        validation = self._train(graph, undirected)
+        validation = self._train(data, undirected, checkpoint, map_folder)
         self.ids_, self.undirected_, self.feature_scaling_ = ids, undirected, scaling
         is_binary = y is not None and np.isin(np.asarray(y), (0, 1)).all()
         self.classes_ = np.unique(np.asarray(y)) if is_binary else np.array([-1, 1])
         self.calibration_ = Calibration()
         if validation is not None:
-            predictor, pairs, sign = validation
-            logit = self._logit(predictor, pairs)
+            pairs, logit, sign = validation
+            if undirected:  # Both orders of a link are among the pairs.
+                logit = pd.Series(logit).groupby(pair_keys(pairs, False).numpy()).transform("mean")
+                logit = np.asarray(logit)
             self.calibration_ = calibrate(logit, sign)
             self.validation_scores_ = self._scores(sign, self.calibration_.probability(logit))
             self.validation_baseline_ = self._baseline(sign)
@@ -188,14 +200,14 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
     def embeddings(self) -> pd.DataFrame:
         """Return the model's embedding of each node, indexed by id."""
         check_is_fitted(self)
-        z = self.model_.embeddings(self._predictor.summary)[:-_SPARE_NODES]
+        z = self._predictor.beside_the_graph().embeddings(self._predictor.summary)[:-_SPARE_NODES]
         return pd.DataFrame(z.cpu().numpy(), index=self.ids_.ids)
 
     def _scores(self, sign: np.ndarray, positive: np.ndarray) -> dict[str, float]:
         return sign_metrics(sign, positive, self.calibration_.threshold)
 
     def _baseline(self, sign: np.ndarray) -> dict[str, float]:
-        share = float((self.graph_.edge_sign > 0).double().mean())
+        share = int((self.graph_.edge_sign > 0).count_nonzero()) / self.graph_.num_edges
         return sign_metrics(sign, np.full(len(sign), share))
 
     def _logit(self, predictor: Predictor, pairs: Tensor) -> np.ndarray:
@@ -225,7 +237,9 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
             graph.num_nodes, graph.x = len(ids), None
             graph = _model_graph(graph, self.undirected_, None)
             graph.x = self.graph_.x
-        return ids, Predictor(self.model_, graph.to(self.graph_.edge_index.device))
+        return ids, Predictor(
+            self.model_, graph.to(self.graph_.edge_index.device), self._predictor.batching
+        )
 
     def _facts(self, data: Data) -> dict[str, Any]:
         sizes = {"num_nodes": data.num_nodes, "feature_channels": data.num_node_features}

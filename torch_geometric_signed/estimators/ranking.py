@@ -12,6 +12,7 @@ from torch_geometric.data import HeteroData
 
 from torch_geometric_signed.nn.models.base import link_adjacency, rating_matrix
 from torch_geometric_signed.ops import SparseMatrix
+from torch_geometric_signed.ops.sorted_rows import ranges
 
 # Scores held at one time.
 _BLOCK = 1 << 22
@@ -76,9 +77,7 @@ def _shares(x: Tensor) -> Tensor:
 
 def _rows_as_columns(matrix: SparseMatrix, rows: Tensor) -> Tensor:
     value, ptr, col = matrix.csr()
-    count = (ptr[rows + 1] - ptr[rows]).long()
-    owner = torch.repeat_interleave(count)
-    entry = torch.arange(len(owner), device=rows.device) + (ptr[rows + 1] - count.cumsum(0))[owner]
+    owner, entry = ranges(ptr[rows], (ptr[rows + 1] - ptr[rows]).long())
     out = torch.zeros(matrix.shape[1], len(rows), device=rows.device)
     out[col[entry].long(), owner] = 1.0 if value is None else value[entry]
     return out

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from torch_geometric_signed.estimators.base import GraphEstimator, run
+from torch_geometric_signed.estimators.base import AnyPath, GraphEstimator, run
 from torch_geometric_signed.estimators.inputs import checked_rating_graph
 from torch_geometric_signed.estimators.ranking import Ranker
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, Recipe
@@ -23,7 +23,7 @@ from torch_geometric_signed.io.columns import (
 )
 from torch_geometric_signed.io.ids import IdMap, as_ids
 from torch_geometric_signed.nn.models.base import link_adjacency
-from torch_geometric_signed.train import Predictor, rating_metrics
+from torch_geometric_signed.train import rating_metrics
 
 
 class SocialRecommender(RegressorMixin, GraphEstimator):
@@ -34,6 +34,9 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         model_options: Arguments of the model's class.
         train_options: Fields of :class:`~torch_geometric_signed.train.TrainSettings`.
         validation_share: The share of the ratings that decides when to stop.
+        batch_size: The most pairs in a mini-batch, which runs on a sample of the graph; under
+            ``torchrun``, for each rank. ``None`` uses the whole graph, and ``"auto"`` does so
+            unless it would not fit.
         device: By default, a GPU if there is one.
         verbose: Show a progress bar when standard error is a terminal.
         random_state: Makes fits repeatable.
@@ -42,6 +45,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         rating_range_: The lowest and highest training rating, which bound all predictions.
         validation_scores_: :meth:`evaluate` on the validation ratings; empty if there were none.
         validation_baseline_: :meth:`baseline` on the same ratings.
+        batch_size_: The size of the mini-batches, or ``None`` if the whole graph was used.
         history_: The losses during training, in units of the ratings' variance.
         model_: The trained torch module.
 
@@ -62,6 +66,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         model_options: dict[str, Any] | None = None,
         train_options: dict[str, Any] | None = None,
         validation_share: float = 0.1,
+        batch_size: int | str | None = "auto",
         device: str | None = None,
         verbose: bool = True,
         random_state: int | None = None,
@@ -70,6 +75,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         self.model_options = model_options
         self.train_options = train_options
         self.validation_share = validation_share
+        self.batch_size = batch_size
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
@@ -81,6 +87,8 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         *,
         links: ArrayLike | None = None,
         authors: ArrayLike | None = None,
+        checkpoint: AnyPath | None = None,
+        map_folder: AnyPath | None = None,
     ) -> Self:
         """Learn from ratings. Of a repeated rating or link, the last counts.
 
@@ -89,6 +97,8 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             y: The ratings.
             links: ``[m, 3]`` truster, trustee and sign.
             authors: ``[k, 2]`` item and the user who wrote it.
+            checkpoint: A file that is written during training, and resumed if it exists.
+            map_folder: Keep the graph in memory-mapped files there, which ranks share.
         """
         if isinstance(X, HeteroData):
             if not (y is None and links is None and authors is None):
@@ -115,12 +125,12 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         scale = float(rating.std(correction=0)) or 1.0
         graph[RATES].rating = rating / scale
 
-        validation = self._train(graph)
+        validation = self._train(graph, False, checkpoint, map_folder)
         self.users_, self.items_, self.scale_ = users, items, scale
         self.rating_range_ = (_as_typed(rating.min()), _as_typed(rating.max()))
         if validation is not None:
-            predictor, pairs, truth = validation
-            self.validation_scores_ = rating_metrics(truth * scale, self._rating(predictor, pairs))
+            _, output, truth = validation
+            self.validation_scores_ = rating_metrics(truth * scale, self._unscaled(output))
             self.validation_baseline_ = self._baseline(truth * scale)
         return self
 
@@ -140,7 +150,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             self.users_.lookup(user, len(self.users_)),
             self.items_.lookup(item, len(self.items_)),
         )
-        return self._rating(self._predictor, torch.stack(pairs))
+        return self._unscaled(run(self._predictor, torch.stack(pairs)))
 
     def evaluate(self, X: ArrayLike | HeteroData, y: ArrayLike | None = None) -> dict[str, float]:
         """Return the ``mae`` and ``rmse`` on held-out ratings; a graph's are its ``edge_label``."""
@@ -186,7 +196,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         layer, links = self.model_.reconstruct, link_adjacency(self.graph_)
         if layer is None:
             raise ValueError(f"The model {self.model_name_!r} does not reconstruct links")
-        tastes = self.model_.tastes(self._predictor.summary)
+        tastes = self._predictor.beside_the_graph().tastes(self._predictor.summary)
         relation = np.array(["dissimilar", "neutral", "similar"])
         table = pd.DataFrame(
             {
@@ -199,9 +209,6 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         )
         table.attrs["beta"] = layer.beta
         return table
-
-    def _rating(self, predictor: Predictor, pairs: Tensor) -> np.ndarray:
-        return self._unscaled(run(predictor, pairs))
 
     def _unscaled(self, output: np.ndarray) -> np.ndarray:
         return np.clip(output * self.scale_, *self.rating_range_)

@@ -21,7 +21,7 @@ from torch_geometric_signed.ops.histogram import distance_bin, distance_histogra
 
 def polarity(adj: SignedAdjacency, smoothing: float, dtype: torch.dtype = torch.float32) -> Tensor:
     """Return SiNP eq. 1 from each node's incoming edges, as ``[num_nodes, 2]``."""
-    count = adj.degree()[:, :2].to(dtype) + smoothing
+    count = adj.whole_degree()[:, :2].to(dtype) + smoothing
     return (count.sum(dim=1, keepdim=True) / count).log()
 
 
@@ -104,11 +104,7 @@ class PolarityEncoding(SignedMessagePassing):
         _, _, adj = self.orient(None, edge_index, edge_sign, size, edge_weight)
         is_bipartite = isinstance(size, (tuple, list)) or adj.size[0] != adj.size[1]
         if target is None:
-            build = partial(self._among_neighbors, adj, is_bipartite, edge_weight)
-            options = (self.num_bins, self.max_distance, self.smoothing, self.reduce, is_bipartite)
-            is_fixed = edge_weight is None and self.is_fused
-            code = adj.derived((*options, self.lin.weight.dtype), build) if is_fixed else build()
-            return self.act(self.lin(code))
+            return self.encode(self.histogram(adj, is_bipartite, edge_weight))
         senders, receivers = self._polarities(adj, is_bipartite)
         if target.dim() == 1:
             code = self._among_nodes(receivers, _rows(senders, target, "target"))
@@ -120,7 +116,20 @@ class PolarityEncoding(SignedMessagePassing):
             own = first if node is None else _rows(polarities[0], node, "node")
             codes = [self._code(self._bin(own, end)) for end in (first, second)]
             code = self.aggr_module(torch.stack(codes, dim=1), dim=1).squeeze(1)
-        return self.act(self.lin(code))
+        return self.encode(code)
+
+    def histogram(
+        self, adj: SignedAdjacency, is_bipartite: bool = False, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """Return eq. 3: each node's fused distances to its in-neighbours, ``[n, num_bins]``."""
+        build = partial(self._among_neighbors, adj, is_bipartite, edge_weight)
+        options = (self.num_bins, self.max_distance, self.smoothing, self.reduce, is_bipartite)
+        is_fixed = edge_weight is None and self.is_fused
+        return adj.derived((*options, self.lin.weight.dtype), build) if is_fixed else build()
+
+    def encode(self, histogram: Tensor) -> Tensor:
+        """Return eq. 5."""
+        return self.act(self.lin(histogram))
 
     def polarity(self, adj: SignedAdjacency) -> Tensor:
         """Return eq. 1, from incoming edges: ``[num_nodes, 2]`` with :math:`p^+` first."""

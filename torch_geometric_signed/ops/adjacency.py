@@ -23,6 +23,17 @@ from torch_geometric_signed.ops.paths import Neighborhoods
 POSITIVE, NEGATIVE, NEUTRAL = range(3)
 
 
+def relation_of(edge_sign: Tensor, num_relations: int = 3) -> Tensor:
+    """Number each edge's relation: 0 for positive, 1 for negative and 2 for neutral.
+
+    With two relations neutral edges get 0, and a matrix gives them no weight.
+    """
+    relation = (edge_sign < 0).to(torch.int8)
+    if num_relations > NEUTRAL:
+        relation = relation + (edge_sign == 0).to(torch.int8) * NEUTRAL
+    return relation
+
+
 class SignedAdjacency:
     """A signed graph that is checked and sorted once, for every layer that it is passed to.
 
@@ -70,6 +81,8 @@ class SignedAdjacency:
         self.edge_sign: Tensor = checked_signs(edge_sign.detach())
         self._cache: dict[Any, Any] = {}
         self._flipped_cache: dict[Any, Any] = {}
+        self._whole_degrees: tuple[Tensor, ...] = ()
+        self._flipped: SignedAdjacency | None = None
 
     @property
     def num_edges(self) -> int:
@@ -85,49 +98,69 @@ class SignedAdjacency:
         out._set_sign(edge_sign)
         return out
 
+    def with_degrees(self, incoming: Tensor, outgoing: Tensor) -> "SignedAdjacency":
+        """Return these edges as a sample of a graph in which their nodes have these degrees."""
+        if (incoming.shape, outgoing.shape) != ((self.size[1], 3), (self.size[0], 3)):
+            raise ValueError("The degrees need a row for each node, and a column for each sign")
+        out = self.with_sign(self.edge_sign)
+        out._whole_degrees = (incoming, outgoing)
+        return out
+
+    def with_flipped(self, flipped: "SignedAdjacency") -> "SignedAdjacency":
+        """Return a sample whose :meth:`flip` has other edges, as when each end draws its own."""
+        out = copy(self)
+        out._flipped = flipped
+        return out
+
     def flip(self) -> "SignedAdjacency":
         """Return the graph with every edge reversed, which shares all sorting with this one."""
+        return self._reversed() if self._flipped is None else self._flipped.with_flipped(self)
+
+    def _reversed(self) -> "SignedAdjacency":
         out = copy(self)
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
+        out._whole_degrees = self._whole_degrees[::-1]
         return out
 
     def both_ways(self) -> "SignedAdjacency":
         """Return the graph that has every edge, followed by every edge reversed."""
 
         def build() -> "SignedAdjacency":
-            edge_index = torch.cat([self.edge_index, self.flip().edge_index], dim=1)
-            return SignedAdjacency(edge_index, self.edge_sign.repeat(2), self.size)
+            flipped = self.flip()
+            edge_index = torch.cat([self.edge_index, flipped.edge_index], dim=1)
+            edge_sign = torch.cat([self.edge_sign, flipped.edge_sign])
+            out = SignedAdjacency(edge_index, edge_sign, self.size)
+            if self._whole_degrees:
+                out._whole_degrees = (self.whole_degree() + flipped.whole_degree(),) * 2
+            return out
 
         return cached(self._cache, "both ways", build)
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "SignedAdjacency":
         """Return the graph on another device."""
         out = copy(self)
-        out.source, out.target, out.edge_sign = (
+        out.source, out.target, out.edge_sign, *degrees = (
             tensor.to(device, non_blocking=non_blocking)
-            for tensor in (self.source, self.target, self.edge_sign)
+            for tensor in (self.source, self.target, self.edge_sign, *self._whole_degrees)
         )
-        out._cache, out._flipped_cache = {}, {}
+        out._cache, out._flipped_cache, out._whole_degrees = {}, {}, tuple(degrees)
+        out._flipped = self._flipped and self._flipped.to(device, non_blocking)
         return self if out.source is self.source else out
 
     def relation(self, num_relations: int = 3) -> Tensor:
-        """Number each edge's relation: 0 for positive, 1 for negative and 2 for neutral.
+        """Return each edge's relation: 0 for positive, 1 for negative and 2 for neutral."""
+        return relation_of(self.edge_sign, num_relations)
 
-        With fewer relations the others get 0, and :meth:`matrix` gives them no weight.
-        """
-        relation = torch.zeros_like(self.edge_sign)
-        if num_relations > NEGATIVE:
-            relation = relation + (self.edge_sign < 0)
-        if num_relations > NEUTRAL:
-            relation = relation + (self.edge_sign == 0).to(torch.int8) * NEUTRAL
-        return relation
+    def whole_degree(self) -> Tensor:
+        """Return :meth:`degree`, which for a sample counts in the graph that it was drawn from."""
+        return self._whole_degrees[0] if self._whole_degrees else self.degree()
 
     def degree(self) -> Tensor:
         """Count each node's incoming edges by relation, as a ``[num_nodes, 3]`` tensor."""
 
         def count() -> Tensor:
-            slot = self.target * 3 + self.relation()
+            slot = (self.target * 3).add_(self.relation())
             total = slot.new_zeros(self.size[1] * 3)
             return total.scatter_add_(0, slot, slot.new_ones(1).expand_as(slot)).view(-1, 3)
 
@@ -192,7 +225,7 @@ class SignedAdjacency:
         def build() -> SparseMatrix:
             split = {"split_source": False, "split_target": True}
             value = self.matrix(num_relations, **split, mean_dtype=mean_dtype).value
-            flipped = self.flip().matrix(num_relations, **split, mean_dtype=None)
+            flipped = self._reversed().matrix(num_relations, **split, mean_dtype=None)
             return flipped.with_value(value)
 
         return cached(self._cache, ("adjoint", num_relations, mean_dtype), build)

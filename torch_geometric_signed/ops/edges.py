@@ -57,12 +57,8 @@ def check_per_edge(name: str, values: Tensor | None, num_edges: int) -> None:
         )
 
 
-# These two are operators so that their checks also run inside compiled graphs.
-
-
-@opaque(lambda index, *_: index.new_empty(index.shape, dtype=torch.long))
-def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
-    """Return a 64-bit copy of node indices, or raise an error if one is out of range."""
+def check_range(index: Tensor, num_nodes: int, name: str) -> None:
+    """Raise an error if a node index is out of range."""
     if index.numel() > 0:
         low, high = (int(bound) for bound in index.aminmax())
         if low < 0 or high >= num_nodes:
@@ -70,6 +66,15 @@ def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
                 f"'{name}' holds the index {low if low < 0 else high}, "
                 f"which is out of range for {num_nodes} nodes"
             )
+
+
+# These two are operators so that their checks also run inside compiled graphs.
+
+
+@opaque(lambda index, *_: index.new_empty(index.shape, dtype=torch.long))
+def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
+    """Return a 64-bit copy of node indices, or raise an error if one is out of range."""
+    check_range(index, num_nodes, name)
     return index.to(torch.long, copy=True, memory_format=torch.contiguous_format)
 
 

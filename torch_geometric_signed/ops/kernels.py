@@ -14,6 +14,7 @@ from torch.library import custom_op
 from torch_geometric_signed.ops import backends
 from torch_geometric_signed.ops.backends.common import expand_rows
 from torch_geometric_signed.ops.opaque import opaque
+from torch_geometric_signed.ops.sorting import sort_with_order
 
 
 @custom_op("torch_geometric_signed::spmm", mutates_args=())
@@ -94,10 +95,10 @@ def _sddmm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 sddmm.register_autograd(_sddmm_backward, setup_context=_save_sddmm)
 
 
-@opaque(lambda row, col, n: (col.new_empty(n + 1), col.new_empty(col.shape), row.long().clone()))
+@opaque(lambda row, col, n: (col.new_empty(n + 1), col.new_empty(col.shape), row.clone()))
 def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, Tensor]:
     """Sort entries by row: return the row pointers, the columns, and the entries' order."""
-    row, order = row.sort(stable=True)
+    row, order = sort_with_order(row)
     ptr = torch._convert_indices_from_coo_to_csr(row, num_rows, out_int32=col.dtype == torch.int32)
     return ptr, col.index_select(0, order), order
 

@@ -1,5 +1,6 @@
 """What similar rows and similar columns of a sparse matrix say about one of its empty cells."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -30,14 +31,36 @@ def _counts(matrix: SparseMatrix) -> Tensor:
     return matrix.row_counts().unsqueeze(1).float()
 
 
-def factorise(matrix: SparseMatrix, rank: int) -> Bilinear:
-    """Return ``U * S`` and ``V * S`` of the matrix with each entry over its ends' √degrees."""
-    if matrix.shape[0] < matrix.shape[1]:
-        return factorise(matrix.t(), rank).t()
-    rows, cols = ((_counts(m) + _DAMPING).rsqrt().squeeze(1) for m in (matrix, matrix.t()))
-    scale = rows.index_select(0, matrix.row) * cols.index_select(0, matrix.col)
-    left, right = truncated_svd(matrix.scaled(scale), rank, iterations=1)
-    return Bilinear(left, right * left.square().sum(dim=0).sqrt())
+class _Scaled(NamedTuple):
+    """A sum of sparse matrices with scaled rows and columns, which stores no entry twice."""
+
+    parts: list[SparseMatrix]
+    rows: Tensor
+    cols: Tensor
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.parts[0].shape
+
+    def matmul(self, x: Tensor) -> Tensor:
+        x = x * self.cols
+        return reduce(Tensor.add_, (part.matmul(x) for part in self.parts)).mul_(self.rows)
+
+    def t(self) -> "_Scaled":
+        return _Scaled([part.t() for part in self.parts], self.cols, self.rows)
+
+
+def factorise(parts: list[SparseMatrix], rank: int) -> Bilinear:
+    """Return ``U * S`` and ``V * S`` of the parts' sum, with each entry over its ends' √degrees."""
+    transposed, value = [part.t() for part in parts], parts[0].value
+    if parts[0].shape[0] < parts[0].shape[1]:
+        return factorise(transposed, rank).t()
+    rows, cols = (
+        reduce(torch.add, map(_counts, side)).add(_DAMPING).rsqrt() for side in (parts, transposed)
+    )
+    like = rows if value is None else value
+    left, right = truncated_svd(_Scaled(parts, rows, cols), rank, like, iterations=1)
+    return Bilinear(left, right.mul_(left.square().sum(dim=0).sqrt()))
 
 
 def votes(residual: SparseMatrix, embedding: Tensor) -> list[Bilinear]:

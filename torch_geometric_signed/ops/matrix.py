@@ -86,7 +86,7 @@ class SparseMatrix:
             )
         ptr, col, order = self.layout()
         dot = sddmm(a, b, ptr, col)
-        return torch.empty_like(dot).index_copy(0, order, dot)
+        return torch.empty_like(dot).index_copy(0, order.long(), dot)
 
     def csr(self) -> tuple[Tensor | None, Tensor, Tensor]:
         """Return the values, row pointers and columns, sorted by row."""

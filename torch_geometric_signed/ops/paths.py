@@ -5,6 +5,7 @@ one, against a negative one. A link's *state* has one bit for each kind that joi
 """
 
 import math
+from copy import copy
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from torch.library import custom_op
 
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.sorted_rows import SortedRows
+from torch_geometric_signed.ops.sorting import sort_
 
 NUM_STATES = 16
 
@@ -44,22 +46,45 @@ class Neighborhoods(SortedRows):
     """
 
     def __init__(self, source: Tensor, target: Tensor, edge_sign: Tensor, num_nodes: int) -> None:
-        counted = ((source != target) & (edge_sign != 0)).nonzero().squeeze(1)
-        source, target, kind = source[counted], target[counted], (edge_sign[counted] < 0).long()
-        # The kind rides in the key, so that one sort also drops repeats.
-        along = (source * num_nodes + target) * 4 + kind
-        against = (target * num_nodes + source) * 4 + kind + 2
-        entries = torch.cat([along, against]).sort().values.unique_consecutive()
-        keys, slot = (entries >> 2).unique_consecutive(return_inverse=True)
-        super().__init__(keys, (num_nodes, num_nodes))
-        self.state = torch.zeros_like(keys, dtype=torch.uint8)
-        self.state.scatter_add_(0, slot, (1 << (entries & 3)).to(torch.uint8))
+        # The kind rides in the key, so that one sort also brings repeats together.
+        entries = source.new_empty(2, len(source))
+        for side, (start, end) in enumerate(((source, target), (target, source))):
+            torch.add(end, start, alpha=num_nodes, out=entries[side]).mul_(4)
+            entries[side].add_((edge_sign < 0).to(torch.int8) + 2 * side)
+        left_out = (source == target) | (edge_sign == 0)
+        entries = sort_(entries.masked_fill_(left_out, -1).flatten())[2 * int(left_out.sum()) :]
+        bit = 1 << (entries.to(torch.uint8) & 3)
+        bit[1:] *= entries[1:] != entries[:-1]
+        entries >>= 2
+        # A link has at most four bits, so the differences of a sum that wraps around are exact.
+        is_last = torch.ones_like(bit, dtype=torch.bool)
+        torch.ne(entries[:-1], entries[1:], out=is_last[:-1])
+        total = bit.cumsum(0, dtype=torch.uint8)[is_last]
+        self.state = total.diff(prepend=total.new_zeros(1))
+        super().__init__(entries.unique_consecutive(), (num_nodes, num_nodes))
         self.damping = self.degree.float().rsqrt()
+
+    def without(self, source: Tensor, target: Tensor) -> "Neighborhoods":
+        """Return the graph less all edges from each source to its target, without sorting again.
+
+        A link that has no edge left keeps its place, with an empty state.
+        """
+        out, emptied = copy(self), []
+        out.state = self.state.clone()
+        for start, end, kept in ((source, target, 0b1100), (target, source, 0b0011)):
+            entry = self.find(start, end)[1]
+            out.state[entry] &= kept
+            emptied.append(entry[out.state[entry] == 0])
+        node = self.keys[torch.cat(emptied).unique()] // self.shape[1]
+        degree = self.degree.index_add(0, node, torch.ones_like(node), alpha=-1)
+        out.damping = degree.clamp_(min=1).float().rsqrt()
+        return out
 
     def state_counts(self) -> Tensor:
         """Count each node's neighbours by the link's state, as ``[num_nodes, 16]``."""
         one_hot = torch.eye(NUM_STATES, device=self.keys.device)
-        return multiply(one_hot, None, self.ptr, self.state.long())
+        dtype = torch.int32 if len(self.keys) < 2**31 else torch.long
+        return multiply(one_hot, None, self.ptr.to(dtype), self.state.to(dtype))
 
     def kinds_between(self, first: Tensor, second: Tensor) -> Tensor:
         """Return ``[n, 4]``: the kinds of step that lead from each first node to its second."""

@@ -26,6 +26,10 @@ class RatingMatrix:
         self.user_total = centred.new_zeros(size[0]).scatter_add_(0, user, centred)
         self.item_total = centred.new_zeros(size[1]).scatter_add_(0, item, centred)
 
+    def rows(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
+        """Return this matrix's rows of a table of all users, and of one of all items."""
+        return user, item
+
     def mean_over_items(self, x: Tensor) -> Tensor:
         """Average item features over the items that each user rated; zero if there are none."""
         return self.rated.matmul(x) / self.user_count.clamp(min=1).unsqueeze(1)

@@ -20,6 +20,13 @@ class Matches(NamedTuple):
     weight: Tensor  # How many matches this one stands for, after sampling.
 
 
+def ranges(start: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+    """List ``count[k]`` numbers from each ``start[k]``; return each one's ``k``, and them."""
+    which = torch.repeat_interleave(count)
+    shift = (start + count - count.cumsum(0)).index_select(0, which)
+    return which, shift.add_(torch.arange(len(which), device=count.device))
+
+
 class SortedRows:
     """A sparse pattern, given as its sorted keys ``row * num_cols + col``."""
 
@@ -54,16 +61,14 @@ class SortedRows:
         end = count.cumsum(0)
         total, is_complete = int(end[-1]) if end.numel() else 0, torch.equal(count, degree)
         cuts = torch.searchsorted(end, torch.arange(0, total, _BLOCK, device=rows.device)[1:])
-        begin, done = end - count, 0
         for start, stop in pairwise([0, *cuts.unique().tolist(), rows.numel()]):
-            owner = torch.repeat_interleave(count[start:stop]).add_(start)
-            rank = torch.arange(done, done + owner.numel(), device=rows.device)
-            done += owner.numel()
-            rank -= begin.index_select(0, owner)
+            owner, entry = ranges(first[start:stop] * is_complete, count[start:stop])
+            owner += start
             if not is_complete:
-                rank = (2 * rank + 1) * degree.index_select(0, owner)
-                rank //= 2 * count.index_select(0, owner)
-            yield owner, rank.add_(first.index_select(0, owner))
+                entry = (2 * entry + 1) * degree.index_select(0, owner)
+                entry //= 2 * count.index_select(0, owner)
+                entry += first.index_select(0, owner)
+            yield owner, entry
 
     def intersect(
         self, rows: Tensor, other: "SortedRows", other_rows: Tensor, limit: Tensor | None = None

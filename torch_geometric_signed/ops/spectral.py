@@ -1,3 +1,5 @@
+from typing import Protocol
+
 import torch
 from torch import Tensor
 
@@ -10,15 +12,26 @@ def gaussian(num_rows: int, num_cols: int, seed: int, like: Tensor) -> Tensor:
     return torch.randn(num_rows, num_cols, generator=generator).to(like.device, like.dtype)
 
 
+class LinearMap(Protocol):
+    """What a factorisation needs of a matrix."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def matmul(self, x: Tensor) -> Tensor: ...
+
+    def t(self) -> "LinearMap": ...
+
+
 def truncated_svd(
-    matrix: SparseMatrix, rank: int, *, iterations: int = 2, seed: int = 0
+    matrix: LinearMap, rank: int, like: Tensor, *, iterations: int = 2, seed: int = 0
 ) -> tuple[Tensor, Tensor]:
     """Return ``U * S`` and ``V`` of a randomised truncated SVD, each with ``rank`` columns.
 
     Columns beyond the matrix's own rank are zero in ``U * S``. The dense work is done on ``V``,
-    so a matrix is quicker than its transpose if it has fewer columns than rows.
+    so a matrix is quicker than its transpose if it has fewer columns than rows. The results
+    have the type and the device of ``like``.
     """
-    like = matrix.row.new_empty(0).float() if matrix.value is None else matrix.value
     right = gaussian(matrix.shape[1], rank + 8, seed, like)
     for _ in range(iterations + 1):
         right = matrix.t().matmul(matrix.matmul(right))
@@ -47,6 +60,6 @@ def spectral_features(
     row, col = torch.cat([edge_index, edge_index.flip(0)], dim=1)
     value = edge_sign.sign().float().repeat(2) / 2
     left, right = truncated_svd(
-        SparseMatrix(row, col, (num_nodes, num_nodes), value), channels, seed=seed
+        SparseMatrix(row, col, (num_nodes, num_nodes), value), channels, value, seed=seed
     )
     return left @ (right.t() @ gaussian(num_nodes, channels, seed + 1, value)) / channels**0.5

@@ -1,17 +1,23 @@
 """Training and scoring."""
 
+from torch_geometric_signed.train.distributed import Ranks
 from torch_geometric_signed.train.hiding import Episode
+from torch_geometric_signed.train.mapping import memory_mapped
 from torch_geometric_signed.train.metrics import rating_metrics, sign_metrics
 from torch_geometric_signed.train.predictor import Predictor
-from torch_geometric_signed.train.settings import TrainSettings
-from torch_geometric_signed.train.trainer import Record, fit
+from torch_geometric_signed.train.settings import Batching, TrainSettings
+from torch_geometric_signed.train.trainer import Record, Trainer, fit
 
 __all__ = [
+    "Batching",
     "Episode",
     "Predictor",
+    "Ranks",
     "Record",
     "TrainSettings",
+    "Trainer",
     "fit",
+    "memory_mapped",
     "rating_metrics",
     "sign_metrics",
 ]

@@ -1,35 +1,51 @@
 """The inputs and targets of each training step, derived no more often than needed."""
 
-import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.nn.models.base import Inputs, PairModel
+from torch_geometric_signed.loader import SignedNeighborSampler
+from torch_geometric_signed.nn.models.base import Inputs
+from torch_geometric_signed.train.deriver import Deriver
+from torch_geometric_signed.train.distributed import ALONE, Ranks
 from torch_geometric_signed.train.hiding import Hider, generator_for
 from torch_geometric_signed.train.settings import TrainSettings
-
-Batch = tuple[Inputs, Tensor]
 
 # The most targets whose inputs are kept in memory, at about a kilobyte each.
 _KEPT_TARGETS = 1 << 20
 
 
+class Batch(NamedTuple):
+    """One rank's share of a step. The weight makes the mean over ranks a mean over targets."""
+
+    inputs: Inputs
+    pairs: Tensor
+    target: Tensor
+    weight: float
+
+
+class _Fold(NamedTuple):
+    part: Callable[[int], Batch]
+    sampler: SignedNeighborSampler | None
+
+
 class Batches:
     """Maps a step's number to its batch, whichever steps came before.
 
-    A fold is cut into parts of at most ``max_targets``, one for each step. If the inputs of all
-    folds fit in memory, the steps go round them ``reuse`` times before the edges are dealt anew.
-    Otherwise a fold's parts take consecutive steps, and one fold is in memory at a time.
+    A fold is cut into parts, one for each step, and a part into one share for each rank. If the
+    inputs of all folds fit in memory, the steps go round them ``reuse`` times before the edges are
+    dealt anew. Otherwise a fold's parts take consecutive steps, and one fold is in memory at a
+    time. The model is adapted to the whole first part.
     """
 
-    def __init__(self, model: PairModel, hider: Hider, settings: TrainSettings) -> None:
-        self.model, self.hider, self.reuse = model, hider, settings.reuse
-        fold_size = hider.group.numel() / hider.folds
-        self.parts = max(settings.parts, math.ceil(fold_size / settings.max_targets))
+    def __init__(self, deriver: Deriver, hider: Hider, settings: TrainSettings) -> None:
+        self.deriver, self.hider, self.reuse = deriver, hider, settings.reuse
+        self.parts = settings.parts_of(hider.group.numel() / hider.folds, deriver.ranks.size)
+        self.limit = settings.batch_size and settings.batch_size * deriver.ranks.size
         self.keeps = self.reuse > 1 and hider.group.numel() <= _KEPT_TARGETS
-        self._folds: dict[int, Callable[[int], Batch]] = {}
+        self._folds = {0: self._open(0, adapt=True)}
 
     def __getitem__(self, step: int) -> Batch:
         if self.keeps:
@@ -41,16 +57,26 @@ class Batches:
             for stale in [n for n in self._folds if not self.keeps or n % self.hider.folds == slot]:
                 del self._folds[stale]
             self._folds[number] = self._open(number)
-        return self._folds[number](turn % self.parts)
+        part, sampler = self._folds[number]
+        batch = part(turn % self.parts)
+        seed = self.hider.seed + step + 1
+        return batch._replace(inputs=self.deriver.restrict(*batch[:2], sampler, seed))
 
-    def _open(self, number: int) -> Callable[[int], Batch]:
+    def _open(self, number: int, adapt: bool = False) -> _Fold:
         graph, pairs, target = self.hider(number)
         order = torch.randperm(len(target), generator=generator_for(self.hider.seed, number))
-        summary = self.model.summarise(graph)
+        (summary, sampler), model = self.deriver(graph), self.deriver.model
 
-        def batch(part: int) -> Batch:
+        def batch(part: int, ranks: Ranks = self.deriver.ranks) -> Batch:
             # Sorted again, as neighbouring edges tend to read the same memory.
-            chosen = order[min(part, len(order) - 1) :: self.parts].sort().values
-            return self.model.prepare(summary, pairs[:, chosen]), target[chosen]
+            joined = order[min(part, len(order) - 1) :: self.parts][: self.limit].sort().values
+            share = joined.tensor_split(ranks.size)[ranks.rank]
+            weight = len(share) * ranks.size / len(joined)
+            share = share if weight else joined[:1]  # A rank without targets must still answer.
+            own = pairs[:, share]
+            return Batch(model.prepare(summary, own), own, target[share], weight)
 
-        return [batch(part) for part in range(self.parts)].__getitem__ if self.keeps else batch
+        if adapt:
+            model.adapt(self.deriver.restrict(*batch(0, ALONE)[:2], sampler))
+        kept = [batch(part) for part in range(self.parts)].__getitem__ if self.keeps else batch
+        return _Fold(kept, sampler)

@@ -13,6 +13,7 @@ from torch_geometric_signed.graph import (
     keep_edges,
     labelled_edges,
     labelled_store,
+    widened,
 )
 
 # With times, an episode shows between these shares of the edges, and predicts until the graph
@@ -26,6 +27,11 @@ class Episode(NamedTuple):
     graph: Graph
     pairs: Tensor
     target: Tensor
+
+    @classmethod
+    def of(cls, data: Graph, visible: Tensor, hidden: Tensor) -> "Episode":
+        """Show the labelled edges of one mask, and ask for those of another."""
+        return cls(keep_edges(data, visible), *labelled_edges(widened(keep_edges(data, hidden))))
 
 
 def generator_for(*key: int) -> torch.Generator:
@@ -52,26 +58,29 @@ class Hider:
         self.num_groups = int(self.group.max()) + 1
         self.folds = min(folds, self.num_groups)
         self.time = first_times(data, self.group) if "edge_time" in labelled_store(data) else None
+        self._moments = None if self.time is None else self.time.sort().values
+        self.group = self.group.to(torch.int32 if self.num_groups < 2**31 else torch.long)
         self._round, self._fold = -1, self.group
 
     def __call__(self, number: int) -> Episode:
-        time = self.time
-        visible, hidden = self.at_random(number) if time is None else self.by_time(number, time)
-        (pairs, label), hidden = labelled_edges(self.data), hidden.nonzero().squeeze(1)
-        return Episode(keep_edges(self.data, visible), pairs[:, hidden], label[hidden])
+        if self.time is None or self._moments is None:
+            return Episode.of(self.data, *self.at_random(number))
+        return Episode.of(self.data, *self.by_time(number, self.time, self._moments))
 
     def at_random(self, number: int) -> tuple[Tensor, Tensor]:
         round_, fold = divmod(number, self.folds)
         if round_ != self._round:
             rank = torch.randperm(self.num_groups, generator=generator_for(self.seed, round_))
-            self._round, self._fold = round_, (rank % self.folds).to(self.group)[self.group]
+            dtype = torch.uint8 if self.folds < 256 else torch.int32
+            folds = rank.remainder_(self.folds).to(self.group.device, dtype)
+            self._round, self._fold = round_, folds.index_select(0, self.group)
         hidden = self._fold == fold
         return ~hidden, hidden
 
-    def by_time(self, number: int, time: Tensor) -> tuple[Tensor, Tensor]:
+    def by_time(self, number: int, time: Tensor, moments: Tensor) -> tuple[Tensor, Tensor]:
         # The folds spread the moments evenly; each round shifts them.
         shift = float(torch.rand((), generator=generator_for(self.seed, number)))
         seen = _EARLIEST + (_LATEST - _EARLIEST) * (number % self.folds + shift) / self.folds
         ranks = [min(int(share * len(time)), len(time) - 1) for share in (seen, seen * _HORIZON)]
-        now, end = time.sort().values[ranks]
+        now, end = moments[ranks]
         return time < now, (time >= now) & (time <= end)

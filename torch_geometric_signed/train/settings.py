@@ -1,4 +1,13 @@
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Batching(NamedTuple):
+    """The most pairs in a mini-batch, and the most edges of one kind that a node hears."""
+
+    size: int
+    num_neighbors: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +28,10 @@ class TrainSettings:
         max_targets: The most pairs that one step predicts; a larger fold gets more parts.
         eval_every: The steps between two validations.
         patience: Stop after this many validations without a new best.
+        batch_size: If given, it replaces ``max_targets`` for each rank, and a step runs on a
+            sample of the graph around its pairs.
+        num_neighbors: In a sample, the most edges of each sign and direction that a node hears;
+            -1 for all.
     """
 
     steps: int = 200
@@ -32,15 +45,30 @@ class TrainSettings:
     max_targets: int = 1 << 16
     eval_every: int = 10
     patience: int = 10
+    batch_size: int | None = None
+    num_neighbors: int = 5
 
     def __post_init__(self) -> None:
         for name in ("steps", "lr", "reuse", "parts", "max_targets", "eval_every", "patience"):
             if not getattr(self, name) > 0:
                 raise ValueError(f"'{name}' must be positive, got {getattr(self, name)}")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise ValueError(f"'batch_size' must be positive, got {self.batch_size}")
+        if self.num_neighbors < 1 and self.num_neighbors != -1:
+            raise ValueError(f"'num_neighbors' must be positive or -1, got {self.num_neighbors}")
         if self.folds < 2:
             raise ValueError(f"'folds' must be at least 2, got {self.folds}")
         if self.l2 and self.weight_decay:
             raise ValueError("Set only one of 'l2' and 'weight_decay' above zero")
+
+    @property
+    def batching(self) -> Batching | None:
+        return None if self.batch_size is None else Batching(self.batch_size, self.num_neighbors)
+
+    def parts_of(self, fold_size: float, num_ranks: int) -> int:
+        """Return the number of steps that a fold's targets are spread over."""
+        limit = self.max_targets if self.batch_size is None else self.batch_size * num_ranks
+        return max(self.parts, math.ceil(fold_size / limit))
 
     def lr_at(self, step: int) -> float:
         if not self.anneal:

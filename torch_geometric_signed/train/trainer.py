@@ -1,20 +1,24 @@
 """The one training loop, for every model and both tasks."""
 
 import math
+import os
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch.nn.functional import mse_loss
-from torch_geometric.data import HeteroData
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 from tqdm.auto import tqdm
 
 from torch_geometric_signed.graph import Graph
-from torch_geometric_signed.nn.models.base import PairModel, sign_loss
-from torch_geometric_signed.train.batches import Batches
-from torch_geometric_signed.train.hiding import Episode, Hider
-from torch_geometric_signed.train.predictor import Predictor, outputs
+from torch_geometric_signed.nn.models.base import PairModel
+from torch_geometric_signed.train.batches import Batch, Batches
+from torch_geometric_signed.train.checkpoint import Checkpoint, differences, fingerprint
+from torch_geometric_signed.train.deriver import Deriver
+from torch_geometric_signed.train.distributed import ALONE, Ranks
+from torch_geometric_signed.train.hiding import Episode, Hider, generator_for
 from torch_geometric_signed.train.settings import TrainSettings
+from torch_geometric_signed.train.validation import Validation
 
 
 class Record(NamedTuple):
@@ -31,68 +35,157 @@ def fit(
     validation: Episode | None = None,
     settings: TrainSettings | None = None,
     *,
-    undirected: bool = False,
-    seed: int = 0,
     progress: bool = False,
+    **options: Any,
 ) -> list[Record]:
-    """Train a model and leave it in the state that did best on the validation data.
+    """Make a :class:`Trainer` with these arguments, and return what its ``run`` does."""
+    return Trainer(model, data, validation, settings, **options).run(progress)
+
+
+class Trainer:
+    """Trains a model, and leaves it in the state that did best on the validation data.
 
     Each step hides some of ``data``'s signs or ratings, derives every input from the rest, and
     predicts the hidden ones, exactly as at prediction time.
 
     Args:
-        model: The model, on the device of ``data``.
+        model: The model, on the device of ``data``. For mini-batches ``data`` may stay on the CPU.
         data: A signed graph, or a rating graph.
         validation: Pairs that decide when to stop. Without them, all steps run.
         settings: How to train.
         undirected: Whether an edge is hidden together with its reverse.
-        seed: Fixes the hidden edges. Dropout draws from torch's global generator.
-        progress: Show a progress bar when standard error is a terminal.
+        seed: Fixes the hidden edges and the samples. Dropout draws from torch's global generator.
+        checkpoint: A file that is written at each validation, and resumed if it exists.
+        map_folder: Keep what is derived from the graph in memory-mapped files there.
+        ranks: The processes that share each step, from :meth:`Ranks.join`.
     """
-    settings = settings or TrainSettings()
-    batches = Batches(model, Hider(data, settings.folds, undirected, seed), settings)
-    model.adapt(batches[0][0])
-    optimizer = torch.optim.Adam(
-        model.parameters(),
-        weight_decay=settings.l2 or settings.weight_decay,
-        decoupled_weight_decay=not settings.l2,
-        fused=True,
-    )
-    inputs = (
-        []
-        if validation is None
-        else list(Predictor(model, validation.graph).inputs(validation.pairs))
-    )
-    criterion = mse_loss if isinstance(data, HeteroData) else sign_loss
-    history: list[Record] = []
-    best, best_state, losses = Record(0, math.nan, math.inf), None, []
 
-    with tqdm(total=settings.steps, disable=None if progress else True, unit="step") as bar:
-        for step in range(1, settings.steps + 1):
-            optimizer.param_groups[0]["lr"] = settings.lr_at(step - 1)
-            optimizer.zero_grad()
-            loss = model.train().loss(*batches[step - 1])
-            loss.backward()
-            optimizer.step()
-            losses.append(loss.detach())
-            bar.update()
-            if step % settings.eval_every and step < settings.steps:
-                continue
+    def __init__(
+        self,
+        model: PairModel,
+        data: Graph,
+        validation: Episode | None = None,
+        settings: TrainSettings | None = None,
+        *,
+        undirected: bool = False,
+        seed: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
+        map_folder: str | os.PathLike[str] | None = None,
+        ranks: Ranks = ALONE,
+    ) -> None:
+        self.model, self.settings, self.ranks = model, settings or TrainSettings(), ranks
+        self.device = next(model.parameters()).device
+        self.checkpoint, state = None, None
+        if checkpoint is not None or ranks.is_joined:
+            own = fingerprint(model, data, self.settings)
+            own |= {"seed": seed, "undirected": undirected, "number of ranks": ranks.size}
+            for other in ranks.gather(own):
+                if changed := differences(own, other):
+                    raise ValueError(f"The ranks must run the same fit, but differ in: {changed}")
+        if checkpoint is not None:
+            self.checkpoint = Checkpoint(checkpoint, own, ranks)
+            state = self.checkpoint.read()
 
-            score = math.nan
-            if validation is not None:
-                score = float(criterion(outputs(model, inputs), validation.target))
-            history.append(Record(step, float(torch.stack(losses).mean()), score))
-            losses.clear()
-            if not math.isfinite(history[-1].train_loss):
-                raise FloatingPointError(f"The loss is not finite at step {step}: lower 'lr'")
-            bar.set_postfix(loss=history[-1].train_loss, validation=score)
-            if score < best.validation_loss:
-                best, best_state = history[-1], deepcopy(model.state_dict())
-            elif best_state and step - best.step >= settings.patience * settings.eval_every:
-                break
+        # One after the other, so that only one graph's summary is in memory at a time.
+        deriver = Deriver(model, self.settings.batching, map_folder, ranks)
+        self.validation = None if validation is None else Validation(deriver, validation)
+        hider = Hider(data, self.settings.folds, undirected, seed)
+        self.batches = Batches(deriver, hider, self.settings)
 
-    if best_state is not None:
-        model.load_state_dict(best_state)
-    model.eval()
-    return history
+        self.objective: torch.nn.Module = _Objective(model)
+        if ranks.is_joined:
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
+        if ranks.rank > 0:  # Or all ranks would drop out the same units.
+            torch.manual_seed(generator_for(seed, 0, ranks.rank).initial_seed())
+        self.optimizer = torch.optim.Adam(
+            model.parameters(),
+            weight_decay=self.settings.l2 or self.settings.weight_decay,
+            decoupled_weight_decay=not self.settings.l2,
+            fused=True,
+        )
+        self.history: list[Record] = []
+        self.best_step, self.best_loss, self.best_state = 0, math.inf, dict[str, Any]()
+        if state is not None:
+            self._restore(state)
+
+    def step(self, number: int) -> Tensor:
+        """Take the optimiser step of this number, from 0, and return this rank's loss."""
+        self.optimizer.param_groups[0]["lr"] = self.settings.lr_at(number)
+        self.optimizer.zero_grad()
+        loss = self.objective.train()(self.batches[number])
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
+
+    def run(self, progress: bool = False) -> list[Record]:
+        """Train to the end. ``progress`` shows a bar when standard error is a terminal."""
+        settings, done = self.settings, self.history[-1].step if self.history else 0
+        patience = settings.patience * settings.eval_every
+        disable = None if progress and self.ranks.rank == 0 else True
+        with tqdm(total=settings.steps, initial=done, disable=disable, unit="step") as bar:
+            while done < settings.steps and not (
+                self.best_state and done - self.best_step >= patience
+            ):
+                losses = []
+                for number in range(done, min(done + settings.eval_every, settings.steps)):
+                    losses.append(self.step(number))
+                    bar.update()
+                done += len(losses)
+                record = self._record(done, torch.stack(losses).mean())
+                bar.set_postfix(loss=record.train_loss, validation=record.validation_loss)
+                if self.checkpoint is not None:
+                    self.checkpoint.write(self._state())
+        if self.best_state:
+            self.model.load_state_dict(self.best_state)
+        self.model.eval()
+        return self.history
+
+    def _record(self, step: int, loss: Tensor) -> Record:
+        train_loss = float(self.ranks.total(loss)) / self.ranks.size
+        if not math.isfinite(train_loss):
+            raise FloatingPointError(f"The loss is not finite at step {step}: lower 'lr'")
+        self.ranks.copy_buffers(self.model)
+        score = math.nan if self.validation is None else self.validation.loss()
+        score = self.ranks.gather(score)[0]  # Unlike machines could round it differently.
+        if score < self.best_loss:
+            self.best_step, self.best_loss = step, score
+            self.best_state = deepcopy(self.model.state_dict())
+        self.history.append(Record(step, train_loss, score))
+        return self.history[-1]
+
+    def _generators(self) -> list[torch.Generator]:
+        on_gpu = self.device.type == "cuda"
+        gpus = [torch.cuda.default_generators[self.device.index]] if on_gpu else []
+        return [torch.default_generator, *gpus]
+
+    def _state(self) -> dict[str, Any]:
+        """The learning rate, the hidden edges and the samples all follow from the step's number."""
+        return {
+            "model": self.model.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "history": [tuple(record) for record in self.history],
+            "best": (self.best_step, self.best_loss, self.best_state),
+            "random": self.ranks.gather([g.get_state() for g in self._generators()]),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.history = [Record(*record) for record in state["history"]]
+        self.best_step, self.best_loss, self.best_state = state["best"]
+        for generator, saved in zip(
+            self._generators(), state["random"][self.ranks.rank], strict=False
+        ):
+            generator.set_state(saved)
+
+
+class _Objective(torch.nn.Module):
+    """The loss as a ``forward``, which is what ``DistributedDataParallel`` watches."""
+
+    def __init__(self, model: PairModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: Batch) -> Tensor:
+        target = batch.target.to(next(self.parameters()).device)
+        return self.model.loss(batch.inputs, target) * batch.weight

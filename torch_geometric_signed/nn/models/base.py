@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,8 +8,16 @@ from torch_geometric.data import HeteroData
 from torch_geometric_signed.graph import LINKS, RATES, Graph
 from torch_geometric_signed.nn import ConsistencyReconstruct
 from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
+from torch_geometric_signed.ops.sample import EdgeType, Sample
 
 Inputs = dict[str, Any]
+
+
+class Reach(NamedTuple):
+    """Nodes fewer than ``hops`` from a pair hear their ``"in"``, ``"out"`` or ``"both"`` edges."""
+
+    hops: int
+    direction: str = "both"
 
 
 class PairModel(torch.nn.Module):
@@ -25,6 +33,14 @@ class PairModel(torch.nn.Module):
     def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
         """Return the arguments of ``forward`` for ``[2, P]`` pairs, again without parameters."""
         return {"pairs": pairs, **summary}
+
+    def reach(self) -> dict[EdgeType, Reach] | None:
+        """Say how far messages travel; with ``None``, mini-batches too run on the whole graph."""
+        return None
+
+    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
+        """Cut the result of :meth:`prepare` down to a sample that covers the :meth:`reach`."""
+        raise NotImplementedError
 
     def adapt(self, inputs: Inputs) -> None:
         """See the first step's inputs before training, for example to fix their scale."""

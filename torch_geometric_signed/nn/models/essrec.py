@@ -3,10 +3,12 @@ from torch import Tensor
 from torch.nn import Embedding, Linear, ModuleList
 from torch_geometric.nn.inits import reset
 
+from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct, NeutralConv
-from torch_geometric_signed.nn.models.base import Inputs, RatingModel, ends
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel, Reach, ends
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.ops import Edges, RatingMatrix, SignedAdjacency, as_adjacency
+from torch_geometric_signed.ops.sample import EdgeType, Sample
 
 
 class ESSRec(RatingModel):
@@ -94,7 +96,7 @@ class ESSRec(RatingModel):
 
     def collaborate(self, ratings: RatingMatrix) -> tuple[Tensor, Tensor]:
         """Return the users' item-space embeddings and the items' final ones."""
-        user, item = self.user_embedding.weight, self.item_embedding.weight
+        user, item = ratings.rows(self.user_embedding.weight, self.item_embedding.weight)
         for _ in range(self.rating_layers):  # eq. 1 and 2
             user, item = ratings.mean_over_items(item), ratings.mean_over_users(user)
         h = self.lin_item_space(torch.cat([ratings.mean_over_items(item), user], dim=1))  # eq. 3
@@ -115,3 +117,14 @@ class ESSRec(RatingModel):
         for conv, previous in zip(self.neutral_convs, balanced, strict=False):  # eq. 6, then 10
             neutral = conv(torch.cat([previous, neutral], dim=1), links)
         return self.lin_user(torch.cat([consistent, neutral], dim=1))  # eq. 12
+
+    def reach(self) -> dict[EdgeType, Reach]:
+        social = len(self.balanced_convs)
+        return {LINKS: Reach(social, "out"), RATES: Reach(social + self.rating_layers + 1)}
+
+    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
+        return {
+            "pairs": sample.pairs,
+            "ratings": sample.ratings(inputs["ratings"], RATES),
+            "links": sample.outgoing_edges(inputs["links"], LINKS),
+        }

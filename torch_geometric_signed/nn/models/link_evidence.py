@@ -41,17 +41,17 @@ class LinkEvidence:
 
     def __init__(self, adj: SignedAdjacency, edge_attr: Tensor, rank: int) -> None:
         self.adj, self.edge_attr = adj, edge_attr
-        edges = adj.pattern().t()
+        edges = SparseMatrix(adj.source, adj.target, adj.size)  # Unlike adj's own, it is let go.
         positive = (adj.edge_sign > 0).float()
         self.mean = ((positive.sum() + 1) / (positive.numel() + 2)).logit()
-        self.tendencies, residual = _tendencies(edges, positive, self.mean)
+        self.tendencies, residual = _tendencies(adj, positive, self.mean)
+        del positive
         self.terms: list[low_rank.Bilinear] = []
         if rank:
-            matrix = edges.with_value(2 * residual)
+            matrix = edges.with_value(residual.mul_(2))
             for source in (edges, matrix):
-                self.terms += low_rank.two_sided_votes(matrix, low_rank.factorise(source, rank))
-            both = torch.cat([edges.row, edges.col]), torch.cat([edges.col, edges.row])
-            place = low_rank.factorise(SparseMatrix(*both, adj.size), rank).rows
+                self.terms += low_rank.two_sided_votes(matrix, low_rank.factorise([source], rank))
+            place = low_rank.factorise([edges, edges.t()], rank).rows
             self.terms += low_rank.two_sided_votes(matrix, low_rank.Bilinear(place, place))
         if edge_attr.size(1):
             self.rows, self.order = SortedRows.of(adj.source, adj.target, adj.size)
@@ -84,14 +84,14 @@ class LinkEvidence:
 
 
 def _tendencies(
-    edges: SparseMatrix, positive: Tensor, mean: Tensor, sweeps: int = 4
+    adj: SignedAdjacency, positive: Tensor, mean: Tensor, sweeps: int = 4
 ) -> tuple[Tensor, Tensor]:
     """Fit ``logit = mean + source's kindness + target's standing`` with a unit ridge penalty.
 
     Returns both numbers with their precisions for each node, and each edge's residual.
     """
-    ends, logit = (edges.row.long(), edges.col.long()), mean.expand_as(positive)
-    effect, precision = (positive.new_zeros(2, edges.shape[0]) for _ in range(2))
+    ends, logit = (adj.source, adj.target), mean.expand_as(positive)
+    effect, precision = (positive.new_zeros(2, adj.size[0]) for _ in range(2))
     for _ in range(sweeps):
         for side, end in enumerate(ends):  # One damped Newton step for all nodes at once.
             p = logit.sigmoid()

@@ -27,7 +27,7 @@ class RatingEvidence:
         self.offsets = ratings.offsets(_SHRINKAGE, _SHRINKAGE)
         index = torch.stack([rated.row, rated.col])
         self.residual = rated.with_value(ratings.rating - self.baseline(index))
-        factors = [low_rank.factorise(matrix, rank) for matrix in (rated, self.residual)]
+        factors = [low_rank.factorise([matrix], rank) for matrix in (rated, self.residual)]
         self.taste = factors[1].rows
         self.terms = [t for f in factors for t in low_rank.two_sided_votes(self.residual, f)]
         sides = (self.residual, self.residual.t())

@@ -7,7 +7,7 @@ from torch_geometric.nn.inits import reset
 
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn import DirectedSignedConv, PairEncoding, PolarityEncoding
-from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, ends, sign_loss
+from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, Reach, ends, sign_loss
 from torch_geometric_signed.nn.models.ensemble_head import EnsembleHead
 from torch_geometric_signed.nn.models.link_evidence import (
     LinkEvidence,
@@ -17,6 +17,7 @@ from torch_geometric_signed.nn.models.link_evidence import (
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 from torch_geometric_signed.nn.polarity_encoding import polarity
 from torch_geometric_signed.ops import SignedAdjacency
+from torch_geometric_signed.ops.sample import EDGE, EdgeType, Sample
 
 
 class SignedPairGNN(LinkSignModel):
@@ -91,6 +92,13 @@ class SignedPairGNN(LinkSignModel):
             features += _squashed(self.pair_encoding(adj, pairs=pairs))
         of_pairs = {"features": torch.cat(features, dim=1), "isolated": summary["isolated"][pairs]}
         return {"pairs": pairs, "x": x, "adj": adj, **of_pairs}
+
+    def reach(self) -> dict[EdgeType, Reach]:
+        return {EDGE: Reach(len(self.convs) + (self.polarity is not None))}
+
+    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
+        graph = {"x": sample.rows(inputs["x"]), "adj": sample.adjacency(inputs["adj"])}
+        return inputs | graph | {"pairs": sample.pairs}
 
     def adapt(self, inputs: Inputs) -> None:
         self.lin.adapt(inputs["x"].index_select(0, inputs["pairs"].flatten()))

@@ -7,8 +7,9 @@ from torch_geometric.nn.inits import reset
 
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn import BalancedSignedConv, PolarityEncoding
-from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, ends, sign_loss
+from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, Reach, ends, sign_loss
 from torch_geometric_signed.ops import Edges, SignedAdjacency, as_adjacency
+from torch_geometric_signed.ops.sample import EDGE, EdgeType, Sample
 from torch_geometric_signed.ops.spectral import spectral_features
 
 
@@ -80,11 +81,31 @@ class SiNP(LinkSignModel):
         x = x if data.x is None else torch.cat([x, data.x], dim=1)
         return {"x": x, "edge_index": SignedAdjacency(edge_index, edge_sign, num_nodes)}
 
-    def embed(self, x: Tensor, edge_index: Edges, edge_sign: Tensor | None = None) -> Tensor:
-        """Return the node embeddings."""
+    def reach(self) -> dict[EdgeType, Reach]:
+        return {EDGE: Reach(len(self.convs))}
+
+    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
+        adj = inputs["edge_index"]
+        return {
+            "pairs": sample.pairs,
+            "x": sample.rows(inputs["x"]),
+            "edge_index": sample.adjacency(adj),
+            "distances": sample.rows(self.polarity.histogram(adj.both_ways())),
+        }
+
+    def embed(
+        self,
+        x: Tensor,
+        edge_index: Edges,
+        edge_sign: Tensor | None = None,
+        distances: Tensor | None = None,
+    ) -> Tensor:
+        """Return the node embeddings. A sample brings the ``distances`` of its whole graph."""
         adj = as_adjacency(edge_index, edge_sign, x.size(0))
         neighbors = adj.both_ways()  # The paper's neighbourhoods have no direction.
-        encoding = self.polarity(neighbors)  # eq. 1 to 5
+        if distances is None:
+            distances = self.polarity.histogram(neighbors)  # eq. 1 to 3
+        encoding = self.polarity.encode(distances)  # eq. 5
         if self.directed:
             own = [self.polarity.polarity(side) - math.log(2) for side in (adj, adj.flip())]
             encoding = torch.cat([encoding, *own], dim=1)
@@ -94,16 +115,21 @@ class SiNP(LinkSignModel):
         return torch.cat([h, encoding], dim=1)
 
     def embeddings(self, summary: Inputs) -> Tensor:
-        return self.embed(summary["x"], summary["edge_index"])
+        return self.embed(summary["x"], summary["edge_index"], None, summary.get("distances"))
 
     def score(self, z: Tensor, pairs: Tensor) -> Tensor:
         return self.head(torch.cat(ends(z, z, pairs), dim=1)).squeeze(1)  # eq. 12
 
     def forward(
-        self, pairs: Tensor, x: Tensor, edge_index: Edges, edge_sign: Tensor | None = None
+        self,
+        pairs: Tensor,
+        x: Tensor,
+        edge_index: Edges,
+        edge_sign: Tensor | None = None,
+        distances: Tensor | None = None,
     ) -> Tensor:
         """Return the logit that each of the ``[2, P]`` pairs is positive."""
-        return self.score(self.embed(x, edge_index, edge_sign), pairs)
+        return self.score(self.embed(x, edge_index, edge_sign, distances), pairs)
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         z, pairs = self.embeddings(inputs), inputs["pairs"]

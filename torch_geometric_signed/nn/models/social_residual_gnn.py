@@ -6,11 +6,12 @@ from torch.nn import Linear
 from torch.nn.functional import silu
 from torch_geometric.nn.inits import reset
 
-from torch_geometric_signed.graph import WRITES, Graph
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, Graph
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct, NeutralConv
 from torch_geometric_signed.nn.models.base import (
     Inputs,
     RatingModel,
+    Reach,
     ends,
     link_adjacency,
     rating_matrix,
@@ -20,6 +21,7 @@ from torch_geometric_signed.nn.models.rating_evidence import RatingEvidence
 from torch_geometric_signed.nn.models.social_evidence import AuthorEvidence, SocialEvidence
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix
+from torch_geometric_signed.ops.sample import EdgeType, Sample
 
 
 class SocialResidualGNN(RatingModel):
@@ -104,6 +106,17 @@ class SocialResidualGNN(RatingModel):
         features += ends(inputs["user"], inputs["item"], pairs)
         isolated = torch.stack([summary["isolated"][k][pairs[k]] for k in range(2)])
         return inputs | {"features": torch.cat(features, dim=1), "isolated": isolated}
+
+    def reach(self) -> dict[EdgeType, Reach]:
+        return {RATES: Reach(1 + self.links), LINKS: Reach(int(self.links), "out")}
+
+    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
+        return inputs | {
+            "pairs": sample.pairs,
+            **{kind: sample.rows(inputs[kind], kind) for kind in ("user", "item")},
+            "residual": sample.matrix(inputs["residual"], RATES),
+            "links": sample.outgoing_edges(inputs["links"], LINKS),
+        }
 
     def adapt(self, inputs: Inputs) -> None:
         user, item = ends(inputs["user"], inputs["item"], inputs["pairs"])

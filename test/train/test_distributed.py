@@ -1,0 +1,98 @@
+"""Ranks on the loopback interface, started by torchrun."""
+
+import os
+import runpy
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from torch.testing import assert_close
+
+from torch_geometric_signed import LinkSignClassifier
+from torch_geometric_signed.cli import main
+from torch_geometric_signed.datasets import generate_signed_network
+from torch_geometric_signed.train import Ranks
+
+PROGRAM = Path(__file__).with_name("ranks_program.py")
+DATA = generate_signed_network(60, 600)
+FIT = "fit signs edges.csv --model sinp --steps 60"
+
+
+@contextmanager
+def torchrun(*arguments, ranks=2):
+    launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    env = os.environ | dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], "lo")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([*launcher, *loopback, *arguments], env=env, **pipes) as job:
+        try:
+            yield job
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for process in [*job.children(recursive=True), job]:
+                    process.kill()
+
+
+def finish(*arguments, **options):
+    with torchrun(*arguments, **options) as job:
+        out, err = job.communicate(timeout=240)
+        assert job.returncode == 0, err
+    return out, err
+
+
+def command(options):
+    return ["-m", "torch_geometric_signed", *f"{FIT} {options}".split()]
+
+
+def predictions(path):
+    return LinkSignClassifier.load(path, device="cpu").predict_proba(DATA.edge_index.t())
+
+
+@pytest.fixture(autouse=True)
+def edges_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(DATA.edge_index.t().numpy(), columns=["source", "target"])
+    table.assign(sign=DATA.edge_sign.numpy()).to_csv("edges.csv", index=False)
+
+
+def test_two_ranks_have_the_gradients_of_one_process_and_stop_together(tmp_path):
+    finish(str(PROGRAM), str(tmp_path))
+    expected = runpy.run_path(PROGRAM)["results"](Ranks(), None)
+    assert len(expected["history"]) < 20
+    for rank in range(2):
+        actual = torch.load(f"rank{rank}.pt")
+        assert "differ in: data" in actual.pop("error")
+        assert_close(actual.pop("history"), expected["history"], atol=1e-2, rtol=0)
+        assert_close(actual, {name: expected[name] for name in actual}, atol=1e-5, rtol=1e-4)
+        assert len(actual) == 5
+
+
+def test_a_killed_rank_ends_the_job_and_the_fit_resumes():
+    arguments = command("--batch-size 16 --device cpu --checkpoint state --out resumed")
+    with torchrun(*arguments) as job:
+        deadline = time.monotonic() + 240
+        while not Path("state").exists():
+            assert job.poll() is None and time.monotonic() < deadline
+            time.sleep(0.01)
+        job.children()[-1].kill()
+        job.communicate(timeout=60)
+        assert job.returncode != 0 and not Path("resumed").exists()
+    out, err = finish(*arguments)
+    assert "Resuming" in err and err.count("Wrote") == out.count("Validation") == 1
+    finish(*command("--batch-size 16 --device cpu --out unbroken"))
+    assert_array_equal(predictions("resumed"), predictions("unbroken"))
+    assert not Path("state").exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_nccl():
+    finish(*command("--steps 4 --batch-size 32 --checkpoint state --out joined"), ranks=1)
+    assert main(f"{FIT} --steps 4 --batch-size 32 --out alone".split()) == 0
+    assert_allclose(predictions("joined"), predictions("alone"), atol=0.01)

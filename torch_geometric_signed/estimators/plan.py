@@ -1,0 +1,80 @@
+"""Whether a fit runs on the whole graph or on mini-batches, and where."""
+
+import math
+import os
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import psutil
+import torch
+
+from torch_geometric_signed.graph import Graph, labelled_store
+from torch_geometric_signed.nn.models import PairModel
+from torch_geometric_signed.train import Batching, TrainSettings
+from torch_geometric_signed.train.distributed import is_launched
+
+BATCH_SIZE = 2048
+# With mini-batches, validation takes no more pairs than this: each keeps its sample in memory.
+MAX_VALIDATION = 1 << 14
+# Bytes for each edge and each node, at the peak of our heaviest models. Mini-batches need only
+# the graph's summary.
+_WHOLE, _SUMMARY = (300, 5000), (130, 3000)
+
+
+def chosen_device(name: str | None, joins_ranks: bool = False) -> torch.device:
+    """Return the named device, or else a GPU if there is one; under ``torchrun``, the rank's."""
+    wanted = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    if joins_ranks and wanted == "cuda" and "LOCAL_RANK" in os.environ:
+        wanted = f"cuda:{os.environ['LOCAL_RANK']}"
+    try:
+        return torch.empty(0, device=wanted).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"The device {wanted!r} cannot be used: {error}") from error
+
+
+def joins_ranks(batch_size: Any) -> bool:
+    """Only a fit that asks for mini-batches is shared: a program may well fit on one rank alone."""
+    return isinstance(batch_size, Integral) and is_launched()
+
+
+def chosen_batch_size(
+    batch_size: Any, data: Graph, device: torch.device, is_mapped: bool
+) -> int | None:
+    """Return the size of a mini-batch, or ``None`` to train on the whole graph."""
+    if batch_size == "auto":
+        return BATCH_SIZE if is_mapped or not _fits(data, device, *_WHOLE) else None
+    if batch_size is not None and (not isinstance(batch_size, Integral) or int(batch_size) < 1):
+        raise ValueError(
+            f"'batch_size' must be 'auto', None or a positive whole number, got {batch_size!r}"
+        )
+    return None if batch_size is None else int(batch_size)
+
+
+def home(
+    data: Graph, device: torch.device, model: PairModel, batching: Batching | None, is_mapped: bool
+) -> torch.device:
+    """Return where the graph is kept: on the model's device, unless that gets only samples."""
+    if batching is None or model.reach() is None:
+        if is_mapped and device.type != "cpu":
+            raise ValueError("A model that reads the whole graph on a GPU cannot have it mapped")
+        return device
+    return device if not is_mapped and _fits(data, device, *_SUMMARY) else torch.device("cpu")
+
+
+def stretched(settings: TrainSettings, data: Graph, num_ranks: int) -> TrainSettings:
+    """Give smaller batches more steps, by the root of how much smaller they are."""
+    fold_size = labelled_store(data).num_edges / settings.folds
+    whole = replace(settings, batch_size=None).parts_of(fold_size, 1)
+    factor = math.sqrt(max(1, settings.parts_of(fold_size, num_ranks) / whole))
+    steps, every = (round(n * factor) for n in (settings.steps, settings.eval_every))
+    return replace(settings, steps=steps, eval_every=every)
+
+
+def _fits(data: Graph, device: torch.device, per_edge: int, per_node: int) -> bool:
+    # All of the memory and not what is free, so that the same machine always decides alike.
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory
+    else:
+        memory = psutil.virtual_memory().total
+    return per_edge * data.num_edges + per_node * data.num_nodes < 0.8 * memory

@@ -1,0 +1,54 @@
+from typing import Any
+
+from torch_geometric.data import HeteroData
+from torch_geometric.loader import LinkLoader
+from torch_geometric.transforms import Compose
+
+from torch_geometric_signed.graph import RATES, Graph, labelled_edges
+from torch_geometric_signed.loader.neighbor_sampler import NumNeighbors, SignedNeighborSampler
+from torch_geometric_signed.loader.whole_graph_features import WholeGraphFeatures
+from torch_geometric_signed.nn import PairEncoding
+
+
+class SignedLinkLoader(LinkLoader):
+    """PyG's ``LinkLoader`` with a :class:`SignedNeighborSampler` and :class:`WholeGraphFeatures`.
+
+    Without an ``edge_label_index`` the targets are the graph's own signed edges or ratings, with
+    their labels in each batch's ``edge_label``.
+
+    Args:
+        data: A signed graph or a rating graph.
+        num_neighbors: The sampler's limits.
+        direction: The sampler's ``direction``.
+        undirected: The sampler's ``undirected``.
+        pair_encoding: Gives each batch its ``pair_features``.
+        **kwargs: Arguments of ``LinkLoader``, such as ``batch_size`` and ``shuffle``.
+
+    Example:
+        >>> from torch_geometric_signed.datasets import generate_signed_network
+        >>> data = generate_signed_network(100, 1000)
+        >>> loader = SignedLinkLoader(data, [5, 5], pair_encoding=PairEncoding(), batch_size=32)
+        >>> next(iter(loader)).pair_features.shape
+        torch.Size([32, 98])
+    """
+
+    def __init__(
+        self,
+        data: Graph,
+        num_neighbors: NumNeighbors,
+        *,
+        direction: str = "both",
+        undirected: bool | None = None,
+        pair_encoding: PairEncoding | None = None,
+        **kwargs: Any,
+    ) -> None:
+        sampler = SignedNeighborSampler(
+            data, num_neighbors, direction=direction, undirected=undirected
+        )
+        if kwargs.get("edge_label_index") is None:
+            pairs, label = labelled_edges(data)
+            kwargs["edge_label_index"] = (RATES, pairs) if isinstance(data, HeteroData) else pairs
+            kwargs.setdefault("edge_label", label)
+        features, own = WholeGraphFeatures(data, sampler, pair_encoding), kwargs.get("transform")
+        kwargs["transform"] = features if own is None else Compose([features, own])
+        super().__init__(data, sampler, **kwargs)
