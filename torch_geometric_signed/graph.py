@@ -42,6 +42,15 @@ def keep_edges(data: Graph, keep: Tensor) -> Graph:
     return out
 
 
+def first_edges(data: Graph, count: int) -> Graph:
+    """Return the graph with its first labelled edges only, as views that take no memory."""
+    out = copy(data)
+    store = labelled_store(out)
+    for name in store.edge_attrs():
+        store[name] = store[name][..., :count] if name == "edge_index" else store[name][:count]
+    return out
+
+
 def narrowed(data: Graph) -> Graph:
     """Return the graph with its labelled edges in 32 bits and any signs in 8, to be kept."""
     out = copy(data)

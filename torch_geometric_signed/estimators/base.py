@@ -15,7 +15,14 @@ from torch_geometric_signed import train
 from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed.estimators import plan
 from torch_geometric_signed.estimators.recipes import Recipe
-from torch_geometric_signed.graph import Graph, labelled_edges, labelled_store
+from torch_geometric_signed.graph import (
+    Graph,
+    first_edges,
+    keep_edges,
+    labelled_edges,
+    labelled_store,
+    widened,
+)
 from torch_geometric_signed.io.model_file import ModelFileError, read_model_file, write_model_file
 from torch_geometric_signed.transforms import RandomSplit, TemporalSplit
 
@@ -188,9 +195,9 @@ class GraphEstimator(BaseEstimator):
         self._predictor = train.Predictor(model, data, settings.batching)
         self.model_name_, self.model_arguments_ = name, arguments
         self.validation_scores_, self.validation_baseline_ = {}, {}
-        if validation is None or trainer.validation is None:
+        if validation is None or trainer.validation_output is None:
             return None
-        output = trainer.validation.outputs().cpu().double().numpy()
+        output = trainer.validation_output.cpu().double().numpy()
         return Validated(validation.pairs.cpu(), output, validation.target.cpu().numpy())
 
     def _settings(
@@ -214,11 +221,14 @@ class GraphEstimator(BaseEstimator):
         split = RandomSplit(share, 0, is_undirected=undirected, seed=seed)
         if "edge_time" in labelled_store(data):
             split = TemporalSplit(share, 0, is_undirected=undirected)
-        held_out = split.assign(data) > 0
-        if held_out.sum() < _MIN_VALIDATION or held_out.all():
+        is_held_out = split.assign(data) > 0
+        if is_held_out.count_nonzero() < _MIN_VALIDATION or is_held_out.all():
             return data, None
-        validation = train.Episode.of(data, ~held_out, held_out)
-        return validation.graph, validation
+        # With the held-out edges last, the others need no copy.
+        held_out = keep_edges(data, is_held_out)
+        data.update(keep_edges(data, is_held_out.argsort(stable=True)))
+        visible = first_edges(data, len(is_held_out) - labelled_store(held_out).num_edges)
+        return visible, train.Episode(visible, *labelled_edges(widened(held_out)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")

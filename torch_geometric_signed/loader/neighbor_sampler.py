@@ -129,7 +129,8 @@ class SignedNeighborSampler(BaseSampler):
             {t: Draw(*map(torch.cat, zip(*draws[t, side], strict=True))) for t in self.limits}
             for side in (_IN, _OUT)
         )
-        return Sample(walk.nodes(), pairs, incoming, outgoing, pairs.device)
+        walk.advance()
+        return Sample(walk.nodes(), walk.counts, pairs, incoming, outgoing, pairs.device)
 
     def sample_from_edges(self, index: EdgeSamplerInput, neg_sampling: Any = None) -> Any:
         if neg_sampling is not None or index.time is not None:
@@ -171,7 +172,7 @@ class _Walk:
             for kind, size in sizes.items()
         }
         self.reached = {kind: [torch.empty(0, dtype=torch.long, device=device)] for kind in sizes}
-        self.expanded = dict.fromkeys(sizes, 0)
+        self.counts: dict[str, list[int]] = {kind: [] for kind in sizes}
 
     def add(self, kind: str, nodes: Tensor) -> None:
         first = sum(map(len, self.reached[kind]))
@@ -189,9 +190,12 @@ class _Walk:
 
     def advance(self) -> dict[str, tuple[int, Tensor]]:
         """Return the nodes that were reached since the last call, with the first one's number."""
-        nodes, before = self.nodes(), self.expanded
-        self.expanded = {kind: len(reached) for kind, reached in nodes.items()}
-        return {kind: (before[kind], reached[before[kind] :]) for kind, reached in nodes.items()}
+        frontier = {}
+        for kind, nodes in self.nodes().items():
+            first = [0, *self.counts[kind]][-1]
+            frontier[kind] = first, nodes[first:]
+            self.counts[kind].append(len(nodes))
+        return frontier
 
 
 class _EdgeFinder:

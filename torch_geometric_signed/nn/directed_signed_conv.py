@@ -71,6 +71,6 @@ class DirectedSignedConv(SignedMessagePassing):
         if x_root is None:
             return out
         outgoing = RelationalLinear(weight_of(self.lin_out, 2 * width).unflatten(0, (2, -1)))
-        if x_root is not x:
+        if x_root is not x and not adj.is_sample:
             return out
         return out + self.propagate_linear(adj.flip(), x, None, edge_weight, outgoing)

@@ -56,6 +56,9 @@ class SignedAdjacency:
                 [1, 1, 0]])
     """
 
+    #: Whether :meth:`flip` has other edges, as each end of an edge drew its own.
+    is_sample = False
+
     def __init__(
         self,
         edge_index: Tensor | SparseTensor,
@@ -82,7 +85,6 @@ class SignedAdjacency:
         self._cache: dict[Any, Any] = {}
         self._flipped_cache: dict[Any, Any] = {}
         self._whole_degrees: tuple[Tensor, ...] = ()
-        self._flipped: SignedAdjacency | None = None
 
     @property
     def num_edges(self) -> int:
@@ -106,17 +108,16 @@ class SignedAdjacency:
         out._whole_degrees = (incoming, outgoing)
         return out
 
-    def with_flipped(self, flipped: "SignedAdjacency") -> "SignedAdjacency":
-        """Return a sample whose :meth:`flip` has other edges, as when each end draws its own."""
-        out = copy(self)
-        out._flipped = flipped
-        return out
+    def layers(self, count: int) -> list["SignedAdjacency"]:
+        """Return the edges for each of a stack of layers; only a sample's differ between them."""
+        return [self] * count
+
+    def ends(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the features of the senders and receivers of one of :meth:`layers`."""
+        return x, x if len(x) == self.size[1] else x[: self.size[1]]
 
     def flip(self) -> "SignedAdjacency":
         """Return the graph with every edge reversed, which shares all sorting with this one."""
-        return self._reversed() if self._flipped is None else self._flipped.with_flipped(self)
-
-    def _reversed(self) -> "SignedAdjacency":
         out = copy(self)
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
@@ -145,7 +146,6 @@ class SignedAdjacency:
             for tensor in (self.source, self.target, self.edge_sign, *self._whole_degrees)
         )
         out._cache, out._flipped_cache, out._whole_degrees = {}, {}, tuple(degrees)
-        out._flipped = self._flipped and self._flipped.to(device, non_blocking)
         return self if out.source is self.source else out
 
     def relation(self, num_relations: int = 3) -> Tensor:
@@ -225,7 +225,7 @@ class SignedAdjacency:
         def build() -> SparseMatrix:
             split = {"split_source": False, "split_target": True}
             value = self.matrix(num_relations, **split, mean_dtype=mean_dtype).value
-            flipped = self._reversed().matrix(num_relations, **split, mean_dtype=None)
+            flipped = SignedAdjacency.flip(self).matrix(num_relations, **split, mean_dtype=None)
             return flipped.with_value(value)
 
         return cached(self._cache, ("adjoint", num_relations, mean_dtype), build)

@@ -100,6 +100,7 @@ def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, T
     """Sort entries by row: return the row pointers, the columns, and the entries' order."""
     row, order = sort_with_order(row)
     ptr = torch._convert_indices_from_coo_to_csr(row, num_rows, out_int32=col.dtype == torch.int32)
+    del row  # On the largest graphs, this is where memory peaks.
     return ptr, col.index_select(0, order), order
 
 

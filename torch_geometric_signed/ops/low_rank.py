@@ -63,13 +63,17 @@ def factorise(parts: list[SparseMatrix], rank: int) -> Bilinear:
     return Bilinear(left, right.mul_(left.square().sum(dim=0).sqrt()))
 
 
+def directions(embedding: Tensor) -> Tensor:
+    """Scale rows to length 1; the floor keeps rounding noise from becoming a direction."""
+    return normalize(embedding, dim=1, eps=1e-4)
+
+
 def votes(residual: SparseMatrix, embedding: Tensor) -> list[Bilinear]:
     """Ask the rows that have an entry in a cell's column, by their likeness to the cell's row.
 
     Returns their residuals weighted by cosine, and the mean cosine itself.
     """
-    # The floor keeps rounding noise from becoming the direction of a row that has none.
-    unit, count = normalize(embedding, dim=1, eps=1e-4), _counts(residual.t())
+    unit, count = directions(embedding), _counts(residual.t())
     opinion = residual.t().matmul(unit).div_((count + _DAMPING).sqrt())
     return [
         Bilinear(unit, opinion),

@@ -34,6 +34,7 @@ class Sample:
 
     Args:
         nodes: By type, the whole graph's number of each node. All else counts within these.
+        reached: By type, how many nodes lie within 0, 1, ... hops; the nearer come first.
         pairs: ``[2, P]``.
         incoming: By edge type, what the edges' targets drew.
         outgoing: What their sources drew.
@@ -41,6 +42,7 @@ class Sample:
     """
 
     nodes: dict[str, Tensor]
+    reached: dict[str, list[int]]
     pairs: Tensor
     incoming: dict[EdgeType, Draw]
     outgoing: dict[EdgeType, Draw]
@@ -52,20 +54,15 @@ class Sample:
 
     def adjacency(self, whole: SignedAdjacency) -> SignedAdjacency:
         """Return the drawn edges, with the signs and the degrees that they have in ``whole``."""
-        size = len(self.nodes[NODE])
-        degrees = [self.rows(side.degree()) for side in (whole, whole.flip())]
         incoming, outgoing = (
-            SignedAdjacency(
+            _Edges(
                 torch.stack([draw.other, draw.owner]).to(self.device),
                 whole.edge_sign.index_select(0, draw.edge).to(self.device),
-                size,
-            ).with_degrees(*sides)
-            for draw, sides in (
-                (self.incoming[EDGE], degrees),
-                (self.outgoing[EDGE], degrees[::-1]),
+                self.rows(side.degree()).int(),
             )
+            for draw, side in ((self.incoming[EDGE], whole), (self.outgoing[EDGE], whole.flip()))
         )
-        return incoming.with_flipped(outgoing)
+        return _SampledAdjacency(incoming, outgoing, self.reached[NODE])
 
     def outgoing_edges(self, whole: SignedAdjacency, edge_type: EdgeType) -> SignedAdjacency:
         """Return the edges that their sources drew, for layers whose flow is target to source."""
@@ -94,6 +91,45 @@ class Sample:
     def ratings(self, whole: RatingMatrix, edge_type: EdgeType) -> RatingMatrix:
         """Return ratings whose means are over the drawn ones, and whose offsets are exact."""
         return _SampledRatings(whole, self, edge_type)
+
+
+class _Edges(NamedTuple):
+    ends: Tensor
+    sign: Tensor
+    whole_degree: Tensor
+
+    def into(self, num_receivers: int) -> "_Edges":
+        """Cut off the edges of later hops."""
+        end = int((self.ends[1] < num_receivers).count_nonzero())
+        return _Edges(self.ends[:, :end], self.sign[:end], self.whole_degree[:num_receivers])
+
+
+class _SampledAdjacency(SignedAdjacency):
+    """Edges into the nodes that drew them. Flipped, it has the outgoing edges that they drew."""
+
+    is_sample = True
+
+    def __init__(self, own: _Edges, flipped: _Edges, reached: list[int]) -> None:
+        # The tensors are ours and in range, so they are neither checked nor copied.
+        self.size, (self.source, self.target) = (reached[-1], len(own.whole_degree)), own.ends
+        self._set_sign(own.sign)
+        self._sides, self._reached = (own, flipped), reached
+
+    def whole_degree(self) -> Tensor:
+        return self._sides[0].whole_degree
+
+    def flip(self) -> SignedAdjacency:
+        return _SampledAdjacency(*self._sides[::-1], self._reached)
+
+    def layers(self, count: int) -> list[SignedAdjacency]:
+        """Each layer leaves out the nodes that are too far away for the rest to reach."""
+        hops = [self._reached[: hop + 1] for hop in range(count, 0, -1)]
+        for first in hops[:1]:
+            first[-1] = self.size[0]
+        return [_SampledAdjacency(*self._into(reached[-2]), reached) for reached in hops]
+
+    def _into(self, num_receivers: int) -> tuple[_Edges, _Edges]:
+        return self._sides[0].into(num_receivers), self._sides[1].into(num_receivers)
 
 
 class _Side(NamedTuple):

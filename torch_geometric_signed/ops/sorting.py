@@ -23,6 +23,7 @@ def sort_with_order(keys: Tensor) -> tuple[Tensor, Tensor]:
         ordered, order = keys.sort(stable=True)
         return ordered, order.to(keys.dtype)
     packed = keys.long().bitwise_left_shift_(32)
-    packed.numpy()[:] |= torch.arange(len(keys), dtype=keys.dtype).numpy()
-    order = sort_(packed).int()
+    order = torch.arange(len(keys), dtype=keys.dtype, device=keys.device)
+    packed.numpy()[:] |= order.numpy()
+    order.copy_(sort_(packed))
     return packed.bitwise_right_shift_(32), order

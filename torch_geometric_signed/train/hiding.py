@@ -28,11 +28,6 @@ class Episode(NamedTuple):
     pairs: Tensor
     target: Tensor
 
-    @classmethod
-    def of(cls, data: Graph, visible: Tensor, hidden: Tensor) -> "Episode":
-        """Show the labelled edges of one mask, and ask for those of another."""
-        return cls(keep_edges(data, visible), *labelled_edges(widened(keep_edges(data, hidden))))
-
 
 def generator_for(*key: int) -> torch.Generator:
     """Return a generator that depends on these numbers alone, so that any step can be redone."""
@@ -64,8 +59,11 @@ class Hider:
 
     def __call__(self, number: int) -> Episode:
         if self.time is None or self._moments is None:
-            return Episode.of(self.data, *self.at_random(number))
-        return Episode.of(self.data, *self.by_time(number, self.time, self._moments))
+            visible, hidden = self.at_random(number)
+        else:
+            visible, hidden = self.by_time(number, self.time, self._moments)
+        targets = widened(keep_edges(self.data, hidden))
+        return Episode(keep_edges(self.data, visible), *labelled_edges(targets))
 
     def at_random(self, number: int) -> tuple[Tensor, Tensor]:
         round_, fold = divmod(number, self.folds)

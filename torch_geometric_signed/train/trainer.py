@@ -58,6 +58,9 @@ class Trainer:
         checkpoint: A file that is written at each validation, and resumed if it exists.
         map_folder: Keep what is derived from the graph in memory-mapped files there.
         ranks: The processes that share each step, from :meth:`Ranks.join`.
+
+    Attributes:
+        validation_output: After :meth:`run`, the kept model's output for the validation pairs.
     """
 
     def __init__(
@@ -103,6 +106,7 @@ class Trainer:
             decoupled_weight_decay=not self.settings.l2,
             fused=True,
         )
+        self.validation_output: Tensor | None = None
         self.history: list[Record] = []
         self.best_step, self.best_loss, self.best_state = 0, math.inf, dict[str, Any]()
         if state is not None:
@@ -118,7 +122,7 @@ class Trainer:
         return loss.detach()
 
     def run(self, progress: bool = False) -> list[Record]:
-        """Train to the end. ``progress`` shows a bar when standard error is a terminal."""
+        """Train to the end, once. ``progress`` shows a bar when standard error is a terminal."""
         settings, done = self.settings, self.history[-1].step if self.history else 0
         patience = settings.patience * settings.eval_every
         disable = None if progress and self.ranks.rank == 0 else True
@@ -138,6 +142,9 @@ class Trainer:
         if self.best_state:
             self.model.load_state_dict(self.best_state)
         self.model.eval()
+        if self.validation is not None:
+            self.validation_output = self.validation.outputs()
+        del self.batches, self.validation  # Predicting may need their memory next.
         return self.history
 
     def _record(self, step: int, loss: Tensor) -> Record:

@@ -109,8 +109,9 @@ class SignedPairGNN(LinkSignModel):
         h = self.lin(x)
         if self.polarity is not None:
             h = h + self.polarity(adj) - self.polarity(adj.flip())
-        for norm, conv in zip(self.norms, self.convs, strict=True):
-            h = h + conv(norm(h).relu(), adj)
+        layers = adj.layers(len(self.convs))
+        for norm, conv, edges in zip(self.norms, self.convs, layers, strict=True):
+            h = edges.ends(h)[1] + conv(edges.ends(norm(h).relu_()), edges)
         return h
 
     def embeddings(self, summary: Inputs) -> Tensor:

@@ -102,17 +102,16 @@ class SiNP(LinkSignModel):
     ) -> Tensor:
         """Return the node embeddings. A sample brings the ``distances`` of its whole graph."""
         adj = as_adjacency(edge_index, edge_sign, x.size(0))
-        neighbors = adj.both_ways()  # The paper's neighbourhoods have no direction.
-        if distances is None:
-            distances = self.polarity.histogram(neighbors)  # eq. 1 to 3
+        if distances is None:  # The paper's neighbourhoods have no direction.
+            distances = self.polarity.histogram(adj.both_ways())  # eq. 1 to 3
         encoding = self.polarity.encode(distances)  # eq. 5
         if self.directed:
             own = [self.polarity.polarity(side) - math.log(2) for side in (adj, adj.flip())]
             encoding = torch.cat([encoding, *own], dim=1)
         h = torch.cat([x, encoding], dim=1)
-        for conv in self.convs:  # eq. 7 and 8, then 9 and 10
-            h = conv(h, neighbors).tanh()
-        return torch.cat([h, encoding], dim=1)
+        for conv, edges in zip(self.convs, adj.layers(len(self.convs)), strict=True):
+            h = conv(edges.ends(h), edges.both_ways()).tanh()  # eq. 7 and 8, then 9 and 10
+        return torch.cat([h, encoding[: len(h)]], dim=1)
 
     def embeddings(self, summary: Inputs) -> Tensor:
         return self.embed(summary["x"], summary["edge_index"], None, summary.get("distances"))

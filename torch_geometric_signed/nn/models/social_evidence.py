@@ -40,7 +40,7 @@ class SocialEvidence:
             self.groups.append((rows, kinds[order]))
 
         signed = links.pattern().with_value(links.edge_sign.float())
-        unit = torch.nn.functional.normalize(evidence.taste, dim=1, eps=1e-4)
+        unit = low_rank.directions(evidence.taste)
         circles = (signed.t().matmul(unit), signed.matmul(unit))
         self.terms = [term for circle in circles for term in low_rank.votes(residual, circle)]
 
