@@ -3,10 +3,12 @@
 import json
 import multiprocessing
 import os
+import pkgutil
 import platform
 import resource
 import sys
-from collections.abc import Callable
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Collection
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,40 @@ import pandas as pd
 import torch
 
 from torch_geometric_signed import datasets
+from torch_geometric_signed.estimators import Recipe
 from torch_geometric_signed.graph import Graph
 
 
 def load(name: str) -> Graph:
     """Return a data set by name, from the folder that the command uses too."""
     return datasets.BY_NAME[name](datasets.default_root())[0]
+
+
+def model_named(name: str) -> str | Recipe:
+    """Return one of the estimators' names, or what ``module:attribute`` names: a user's recipe."""
+    if ":" not in name:
+        return name
+    sys.path.append(os.getcwd())
+    found = pkgutil.resolve_name(name)
+    return found if isinstance(found, Recipe) else Recipe(found)
+
+
+def method_among(known: Collection[str]) -> Callable[[str], str]:
+    """Return an argument type that takes the known names and ``module:attribute``."""
+
+    def check(name: str) -> str:
+        try:
+            if name in known or isinstance(model_named(name), Recipe):
+                return name
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ArgumentTypeError(f"{name}: {error}") from error
+        raise ArgumentTypeError(f"{name!r} is neither module:attribute nor in {', '.join(known)}")
+
+    return check
+
+
+def hardware(device: str) -> str:
+    return torch.cuda.get_device_name(device) if "cuda" in device else f"{platform.machine()} CPU"
 
 
 def peak_gib() -> float:
@@ -39,8 +69,11 @@ def isolated(function: Callable[..., Any], *args: Any) -> Any:
 
 def write_json(path: str | None, rows: list[dict[str, Any]], device: str = "cpu") -> None:
     if path is not None:
-        hardware = torch.cuda.get_device_name(device) if "cuda" in device else platform.machine()
-        setup = {"device": hardware, "cores": os.cpu_count(), "threads": torch.get_num_threads()}
+        setup = {
+            "device": hardware(device),
+            "cores": os.cpu_count(),
+            "threads": torch.get_num_threads(),
+        }
         Path(path).write_text(json.dumps({**setup, "torch": torch.__version__, "rows": rows}))
 
 

@@ -139,6 +139,19 @@ def model_variants(name: str, data: Data) -> Variants:
         yield "plain scatter", lambda: model(**inputs)
 
 
+def peak_bytes(step: Callable[[], None], device: str) -> int:
+    if device != "cpu":  # A profiler would leave every later launch slower.
+        step()
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        step()
+        return torch.cuda.max_memory_allocated(device) - before
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        step()
+    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
+    return max(accumulate(e.nbytes() for e in events if e.name() == "[memory]"), default=0)
+
+
 def measure(forward: Callable[[], Tensor], device: str, seconds: float) -> dict[str, float]:
     """Return median milliseconds, and the peak of new tensors in a step, after a warm-up."""
     out = forward()
@@ -160,10 +173,7 @@ def measure(forward: Callable[[], Tensor], device: str, seconds: float) -> dict[
             times.append(time.perf_counter() - start)
         return 1000 * statistics.median(times)
 
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
-        step()
-    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
-    peak = max(accumulate(e.nbytes() for e in events if e.name() == "[memory]"), default=0)
+    peak = peak_bytes(step, device)
     both = median_ms(step)
     with torch.no_grad():
         return {"forward_ms": median_ms(forward), "step_ms": both, "peak_mib": peak / 2**20}

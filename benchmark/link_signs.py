@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sign_peers
 import torch
-from common import isolated, load, peak_gib, print_means, write_json
+from common import isolated, load, method_among, model_named, peak_gib, print_means, write_json
 from torch_geometric.data import Data
 
 from torch_geometric_signed import LinkSignClassifier, datasets
@@ -27,7 +27,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "one-member": {"members": 1},
     "polarity-encoding": {"encode_polarity": True},
 }
-PEER_GNNS = ("pyg-signedgcn", "sgcn", "sdgnn")
+PEER_GNNS = ("pyg-signedgcn", "peer-sgcn", "peer-sdgnn")
 
 
 def signed_graph(name: str) -> Data:
@@ -38,7 +38,9 @@ def signed_graph(name: str) -> Data:
     return data.edge_subgraph(data.edge_sign != 0)
 
 
-def measure(name: str, split: str, method: str, seed: int, epochs: int) -> dict[str, float]:
+def measure(
+    name: str, split: str, method: str, seed: int, args: argparse.Namespace
+) -> dict[str, float]:
     splitter = {"random": RandomSplit, "pair-disjoint": PairDisjointSplit}.get(split)
     splitter = splitter(0, 0.2, seed=seed) if splitter else TemporalSplit(0, 0.2)
     train, _, test = splitter(signed_graph(name))
@@ -48,10 +50,11 @@ def measure(name: str, split: str, method: str, seed: int, epochs: int) -> dict[
     if method == "trees":
         p = sign_peers.trees(train, pairs, seed)
     elif method in PEER_GNNS:
-        p = sign_peers.gnn(method, train, pairs, seed, epochs)
+        p = sign_peers.gnn(method, train, pairs, seed, args.peer_epochs)
     else:
-        choice = {"model_options": ABLATIONS[method]} if method in ABLATIONS else {"model": method}
-        model = LinkSignClassifier(**choice, random_state=seed, verbose=False).fit(train)
+        name = None if method in ABLATIONS else model_named(method)
+        options = {"batch_size": args.batch_size, "device": args.device, "random_state": seed}
+        model = LinkSignClassifier(name, model_options=ABLATIONS.get(method), **options).fit(train)
         p, threshold = model.predict_proba(pairs.t())[:, 1], model.calibration_.threshold
     seconds = time.perf_counter() - start
 
@@ -68,10 +71,17 @@ def main() -> None:
     add = parser.add_argument
     add("data", nargs="+", help="data sets' names, tables' paths, or 'generated'")
     methods = [*SIGN_MODELS, *ABLATIONS, "trees", *PEER_GNNS]
-    add("--methods", nargs="+", choices=methods, default=["pair-gnn", "sinp", "trees", *PEER_GNNS])
+    add(
+        "--methods",
+        nargs="+",
+        type=method_among(methods),
+        default=["pair-gnn", "sinp", "trees", *PEER_GNNS],
+    )
     add("--splits", nargs="+", choices=["random", "pair-disjoint", "time"], default=["random"])
     add("--seeds", type=int, default=3)
     add("--peer-epochs", type=int, default=500, help="the most that a peer GNN trains")
+    add("--batch-size", type=int, help="for our models")
+    add("--device", default="cpu", help="for our models")
     add("--json", help="write every run there")
     args = parser.parse_args()
 
@@ -79,11 +89,11 @@ def main() -> None:
     for name, split, method, seed in product(
         args.data, args.splits, args.methods, range(args.seeds)
     ):
-        figures = isolated(measure, name, split, method, seed, args.peer_epochs)
+        figures = isolated(measure, name, split, method, seed, args)
         rows.append(
             {"data": Path(name).name, "split": split, "method": method, "seed": seed} | figures
         )
-        write_json(args.json, rows)
+        write_json(args.json, rows, args.device)
     print_means(rows, ["data", "split", "method"], "auc")
 
 

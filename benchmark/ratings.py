@@ -4,12 +4,11 @@ import argparse
 import time
 from itertools import islice, product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from common import load, print_means, write_json
+from common import load, method_among, model_named, print_means, write_json
 from sklearn.metrics import balanced_accuracy_score
 from torch_geometric.data import HeteroData
 
@@ -58,8 +57,8 @@ def surprise_predictions(
     return np.array([model.predict(*pair).est for pair in pairs.tolist()])
 
 
-def fit(method: str, train: HeteroData, seed: int) -> SocialRecommender:
-    train, options = train.clone(), dict[str, Any]()
+def fit(method: str, train: HeteroData, seed: int, args: argparse.Namespace) -> SocialRecommender:
+    train, options = train.clone(), {"batch_size": args.batch_size, "device": args.device}
     if method == "no-links":
         del train[LINKS]
     elif method == "shuffled-links":  # The same network, among the wrong users.
@@ -72,7 +71,7 @@ def fit(method: str, train: HeteroData, seed: int) -> SocialRecommender:
     elif method == "no-reconstruction":
         options["model_options"] = {"reconstruct": False}
     else:
-        options["model"] = method
+        options["model"] = model_named(method)
     return SocialRecommender(**options, random_state=seed, verbose=False).fit(train)
 
 
@@ -103,7 +102,7 @@ def ranking_scores(model: SocialRecommender, test: HeteroData, seed: int) -> dic
     return scores
 
 
-def measure(data: HeteroData, method: str, seed: int) -> dict[str, float]:
+def measure(data: HeteroData, method: str, seed: int, args: argparse.Namespace) -> dict[str, float]:
     train, _, test = RatingSplit(0, 0.1, seed=seed)(data)
     pairs, truth = test[RATES].edge_label_index.t().numpy(), test[RATES].edge_label.numpy()
     start, model = time.perf_counter(), None
@@ -112,7 +111,7 @@ def measure(data: HeteroData, method: str, seed: int) -> dict[str, float]:
     elif method in BASELINES:
         predicted = surprise_predictions(method, train, pairs, seed)
     else:
-        model = fit(method, train, seed)
+        model = fit(method, train, seed, args)
         predicted = model.predict(pairs)
     seconds = time.perf_counter() - start
 
@@ -136,9 +135,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add, methods = parser.add_argument, [*RATING_MODELS, *VARIANTS, *BASELINES]
     add("data", nargs="+", help="data sets' names, 'generated', or RATINGS,LINKS[,AUTHORS] paths")
-    add("--methods", nargs="+", choices=methods, default=methods)
+    add("--methods", nargs="+", type=method_among(methods), default=methods)
     add("--max-rating", type=float, default=np.inf, help="5 for Extended Epinions files, with 6s")
     add("--seeds", type=int, default=3)
+    add("--batch-size", type=int, help="for our models")
+    add("--device", default="cpu", help="for our models")
     add("--json", help="write every run there")
     args = parser.parse_args()
 
@@ -148,9 +149,10 @@ def main() -> None:
         for method, seed in product(args.methods, range(args.seeds)):
             if method != "no-authors" or WRITES in data.edge_types:
                 rows.append(
-                    {"data": label, "method": method, "seed": seed} | measure(data, method, seed)
+                    {"data": label, "method": method, "seed": seed}
+                    | measure(data, method, seed, args)
                 )
-                write_json(args.json, rows)
+                write_json(args.json, rows, args.device)
     print_means(rows, ["data", "method"], "rmse")
 
 

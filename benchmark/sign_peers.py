@@ -79,5 +79,5 @@ def _build(name: str, train: Data) -> tuple[torch.nn.Module, Callable, Callable]
     from torch_geometric_signed_directed.nn.signed import SDGNN, SGCN
 
     rows = torch.cat([train.edge_index, train.edge_sign.unsqueeze(0)]).t()
-    model = {"sgcn": SGCN, "sdgnn": SDGNN}[name](train.num_nodes, rows, WIDTH, WIDTH)
+    model = {"peer-sgcn": SGCN, "peer-sdgnn": SDGNN}[name](train.num_nodes, rows, WIDTH, WIDTH)
     return model, model, model.loss

@@ -26,7 +26,10 @@ class Tiny(LinkSignModel):
         return self.head(torch.cat(features, dim=1)).squeeze(1)
 
 
-train, _, test = RandomSplit(0, 0.2)(generate_signed_network(200, 4000))
+# The benchmarks take this too: --methods examples.own_model:recipe
 recipe = Recipe(Tiny, TrainSettings(steps=60, lr=0.05))
-auc = LinkSignClassifier(recipe, random_state=0).fit(train).evaluate(test)["auc"]
-print(f"AUC on generated data: {auc:.3f}")
+
+if __name__ == "__main__":
+    train, _, test = RandomSplit(0, 0.2)(generate_signed_network(200, 4000))
+    auc = LinkSignClassifier(recipe, random_state=0).fit(train).evaluate(test)["auc"]
+    print(f"AUC on generated data: {auc:.3f}")

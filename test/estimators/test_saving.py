@@ -25,6 +25,8 @@ def classifier(model=None, **options):
     pairs = pd.DataFrame(data.edge_index.t().numpy()).map("Zoë {:03}".format)
     features = pd.DataFrame({"age": np.arange(30.0)}, index=[f"Zoë {k:03}" for k in range(30)])
     extras = {"weight": np.arange(200), "time": np.arange(200), "features": features}
+    if model in ("sdgnn", "sine", "sign2vec"):  # These learn a vector for each node instead.
+        del extras["features"]
     fitted = LinkSignClassifier(model, **QUICK | options).fit(pairs, data.edge_sign > 0, **extras)
     return fitted, pairs
 

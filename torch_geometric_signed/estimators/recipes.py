@@ -1,7 +1,7 @@
 """The models that the estimators know by name, each with the way that it is trained."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from torch_geometric_signed.nn.models import (
@@ -11,6 +11,7 @@ from torch_geometric_signed.nn.models import (
     SignedPairGNN,
     SiNP,
     SocialResidualGNN,
+    baselines,
 )
 from torch_geometric_signed.train import TrainSettings
 
@@ -30,6 +31,7 @@ class Recipe:
     settings: TrainSettings = field(default_factory=TrainSettings)
 
 
+_EMBEDDING = TrainSettings(steps=120, lr=0.02, reuse=12, eval_every=20, max_targets=1 << 17)
 SIGN_MODELS = {
     "pair-gnn": Recipe(
         SignedPairGNN,
@@ -50,9 +52,15 @@ SIGN_MODELS = {
         partial(SiNP, spectral_channels=64, directed=False, linear_head=True),
         TrainSettings(steps=500, lr=0.001, anneal=False, l2=0.001, reuse=5, patience=50),
     ),
+    "sgcn": Recipe(baselines.SGCN, _EMBEDDING),
+    "snea": Recipe(baselines.SNEA, _EMBEDDING),
+    "sdgnn": Recipe(baselines.SDGNN, _EMBEDDING),
+    "sine": Recipe(baselines.SiNE, replace(_EMBEDDING, lr=0.003)),
+    "sign2vec": Recipe(baselines.Sign2vec, _EMBEDDING),
 }
 
 _ESSREC = TrainSettings(steps=200, lr=0.02, weight_decay=0.1)
+_FACTORS = TrainSettings(steps=200, lr=0.05, folds=5, reuse=8, eval_every=20)
 RATING_MODELS = {
     "residual-gnn": Recipe(
         SocialResidualGNN,
@@ -65,4 +73,9 @@ RATING_MODELS = {
     "essrec-b": Recipe(partial(ESSRec, neutral=False), _ESSREC),
     "essrec-literal": Recipe(partial(ESSRec, self_term=False, offsets=False), _ESSREC),
     "offsets": Recipe(Offsets, TrainSettings(steps=40, lr=0.2, reuse=4)),
+    "socialmf": Recipe(partial(baselines.SocialMF, l2=6.0, social_weight=3.0), _FACTORS),
+    "trustmf": Recipe(partial(baselines.TrustMF, l2=4.0), _FACTORS),
+    "tdrec": Recipe(partial(baselines.TDRec, social_weight=3.0), _FACTORS),
+    "recssn": Recipe(baselines.RecSSN, _FACTORS),
+    "graphrec": Recipe(baselines.GraphRec, replace(_ESSREC, lr=0.005, reuse=4)),
 }

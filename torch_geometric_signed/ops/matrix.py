@@ -67,6 +67,17 @@ class SparseMatrix:
         """Return the number of entries in each row."""
         return self.layout().ptr.diff()
 
+    def random_entries(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Draw an entry of each row: return its column and its value, which is 0 if it has none."""
+        value, ptr, col = self.csr()
+        start, count = ptr[rows], ptr[rows + 1] - ptr[rows]
+        entry = start + torch.randint_like(rows, 2**62) % count.clamp(min=1)
+        exists = count > 0
+        if len(col) == 0:
+            return torch.zeros_like(rows), exists.float()
+        entry *= exists
+        return col[entry].long(), exists.float() if value is None else value[entry] * exists
+
     def matmul(self, x: Tensor) -> Tensor:
         """Multiply by a dense matrix or vector."""
         if x.dim() == 1:

@@ -1,3 +1,4 @@
+import torch
 from torch import Tensor
 
 from torch_geometric_signed.ops.edges import check_edge_index, check_per_edge, checked_nodes
@@ -25,6 +26,11 @@ class RatingMatrix:
         centred = rating - self.mean
         self.user_total = centred.new_zeros(size[0]).scatter_add_(0, user, centred)
         self.item_total = centred.new_zeros(size[1]).scatter_add_(0, item, centred)
+
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        """Return the lowest and the highest rating; without any, the mean twice."""
+        low, high = torch.cat([self.rating, self.mean.view(1)]).aminmax()
+        return low, high
 
     def rows(self, user: Tensor, item: Tensor) -> tuple[Tensor, Tensor]:
         """Return this matrix's rows of a table of all users, and of one of all items."""

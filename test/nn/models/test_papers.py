@@ -8,7 +8,7 @@ from hypothesis import given
 from torch.testing import assert_close
 
 from torch_geometric_signed.nn.models import ESSRec, SiNP
-from torch_geometric_signed.nn.models.sinp import balance_loss
+from torch_geometric_signed.nn.models.objectives import balance_loss
 from torch_geometric_signed.ops import RatingMatrix
 
 

@@ -3,12 +3,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed.graph import LINKS, RATES, Graph
 from torch_geometric_signed.nn import ConsistencyReconstruct
 from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
 from torch_geometric_signed.ops.sample import EdgeType, Sample
+from torch_geometric_signed.ops.spectral import spectral_features
 
 Inputs = dict[str, Any]
 
@@ -95,6 +96,16 @@ def link_adjacency(data: HeteroData) -> SignedAdjacency:
     else:
         edge_index, edge_sign = data[RATES].edge_index[:, :0], data[RATES].rating[:0]
     return SignedAdjacency(edge_index, edge_sign, data["user"].num_nodes)
+
+
+def starting_features(data: Data, rank: int) -> Tensor:
+    """Return squashed spectral features of a signed graph, followed by its own ``x``."""
+    x = spectral_features(data.edge_index, data.edge_sign, data.num_nodes, rank).asinh()
+    return x if data.x is None else torch.cat([x, data.x], dim=1)
+
+
+def signed_adjacency(data: Data) -> SignedAdjacency:
+    return SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
 
 
 def ends(first: Tensor, second: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:

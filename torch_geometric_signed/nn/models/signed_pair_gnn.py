@@ -7,7 +7,14 @@ from torch_geometric.nn.inits import reset
 
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn import DirectedSignedConv, PairEncoding, PolarityEncoding
-from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, Reach, ends, sign_loss
+from torch_geometric_signed.nn.models.base import (
+    Inputs,
+    LinkSignModel,
+    Reach,
+    ends,
+    sign_loss,
+    signed_adjacency,
+)
 from torch_geometric_signed.nn.models.ensemble_head import EnsembleHead
 from torch_geometric_signed.nn.models.link_evidence import (
     LinkEvidence,
@@ -77,7 +84,7 @@ class SignedPairGNN(LinkSignModel):
             reset(child)
 
     def summarise(self, data: Graph) -> Inputs:
-        adj = SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
+        adj = signed_adjacency(data)
         evidence = LinkEvidence(adj, edge_attributes(data, self.weights, self.times), self.rank)
         polarities = [polarity(side, smoothing=0.5) for side in (adj, adj.flip())]
         x = torch.cat([evidence.of_nodes(), *polarities], dim=1) / 2

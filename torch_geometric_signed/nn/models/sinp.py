@@ -7,10 +7,18 @@ from torch_geometric.nn.inits import reset
 
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn import BalancedSignedConv, PolarityEncoding
-from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, Reach, ends, sign_loss
-from torch_geometric_signed.ops import Edges, SignedAdjacency, as_adjacency
+from torch_geometric_signed.nn.models.base import (
+    Inputs,
+    LinkSignModel,
+    Reach,
+    ends,
+    sign_loss,
+    signed_adjacency,
+    starting_features,
+)
+from torch_geometric_signed.nn.models.objectives import balance_loss
+from torch_geometric_signed.ops import Edges, as_adjacency
 from torch_geometric_signed.ops.sample import EDGE, EdgeType, Sample
-from torch_geometric_signed.ops.spectral import spectral_features
 
 
 class SiNP(LinkSignModel):
@@ -76,10 +84,8 @@ class SiNP(LinkSignModel):
             reset(child)
 
     def summarise(self, data: Graph) -> Inputs:
-        edge_index, edge_sign, num_nodes = data.edge_index, data.edge_sign, data.num_nodes
-        x = spectral_features(edge_index, edge_sign, num_nodes, self.spectral_channels).asinh()
-        x = x if data.x is None else torch.cat([x, data.x], dim=1)
-        return {"x": x, "edge_index": SignedAdjacency(edge_index, edge_sign, num_nodes)}
+        x = starting_features(data, self.spectral_channels)
+        return {"x": x, "edge_index": signed_adjacency(data)}
 
     def reach(self) -> dict[EdgeType, Reach]:
         return {EDGE: Reach(len(self.convs))}
@@ -137,15 +143,3 @@ class SiNP(LinkSignModel):
             others = torch.randint_like(pairs[0], z.size(0))
             loss = loss + self.balance_weight * balance_loss(z, pairs, target, others)
         return loss
-
-
-def balance_loss(z: Tensor, pairs: Tensor, sign: Tensor, others: Tensor) -> Tensor:
-    """Return how far friends lie beyond, and foes within, the distance to a third node.
-
-    Each sign is averaged by itself; one that does not occur adds nothing.
-    """
-    source, target = ends(z, z, pairs)
-    gap = (source - target).square().sum(1) - (source - z.index_select(0, others)).square().sum(1)
-    hinge = (gap * sign).relu()
-    means = [(hinge * mask).sum() / mask.sum().clamp(min=1) for mask in (sign > 0, sign < 0)]
-    return means[0] + means[1]
