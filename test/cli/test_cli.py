@@ -119,7 +119,10 @@ def test_a_data_sets_name_works_as_a_file(run, tmp_path, monkeypatch):
         == run("inspect edges.csv").out.split("most")[0]
     )
     run(f"fit ratings filmtrust {FIT} --no-comparison")
-    assert run("predict model filmtrust").out == run("predict model ratings.csv").out
+    outputs = {
+        run(f"predict model {name} --device cpu").out for name in ("filmtrust", "ratings.csv")
+    }
+    assert len(outputs) == 1
 
 
 @pytest.mark.parametrize(
@@ -151,7 +154,7 @@ def test_ctrl_c_leaves_the_old_model(run, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     (tmp_path / "model").write_text("old")
-    monkeypatch.setattr(train, "fit", interrupt)
+    monkeypatch.setattr(train.Trainer, "step", interrupt)
     assert "interrupted" in run(f"fit signs edges.csv {FIT}", 130).err
     assert (tmp_path / "model").read_text() == "old"
 

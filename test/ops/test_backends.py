@@ -5,10 +5,13 @@ import sys
 import pytest
 import torch
 from helpers import assert_same_function, leaf, random_graph
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct
 from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix, backends, use_backend
+from torch_geometric_signed.ops.backends import with_torch
 
 
 @pytest.mark.parametrize("width", [1, 17, 130])
@@ -34,6 +37,14 @@ def test_narrow_types_agree_with_float64(backend, dtype):
     assert_close(
         matrix.sampled_dot(a, b).double(), (a.double() @ b.double().t())[row, col], **tolerance
     )
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=8).filter(any))
+def test_rows_summed_in_pieces(monkeypatch, lengths):
+    monkeypatch.setattr(with_torch, "_PIECE", 3)
+    ptr, x = torch.tensor([0, *lengths]).cumsum(0), torch.randn(sum(lengths), 2)
+    expected = torch.stack([rows.sum(dim=0) for rows in x.split(lengths)])
+    assert_close(with_torch._sums_in_pieces(x, None, ptr, torch.arange(len(x))), expected)
 
 
 def test_choosing_a_backend():

@@ -1,7 +1,8 @@
 """Aggregation and the linear map that follows it, fused over blocks of nodes.
 
 On a CPU, the first write to a large new tensor costs more than the arithmetic. Here the aggregated
-features exist only one cache-sized block at a time, in the backward pass too.
+features exist only one cache-sized block at a time, in the backward pass too. A GPU takes all
+nodes at once, and gains by fewer launches and by skipping zero weights.
 """
 
 from collections.abc import Iterator
@@ -48,8 +49,8 @@ def pays_off(x: Tensor, edge_weight: Tensor | None) -> bool:
     """Whether :func:`convolve` applies to these inputs and beats the two separate steps."""
     is_wide_float = x.dtype in (torch.float32, torch.float64)
     fixed_weights = edge_weight is None or not edge_weight.requires_grad
-    on_plain_cpu = x.is_cpu and not torch.is_autocast_enabled("cpu")
-    return on_plain_cpu and is_wide_float and fixed_weights and x.numel() > _BLOCK
+    is_plain = not torch.is_autocast_enabled(x.device.type)
+    return is_plain and is_wide_float and fixed_weights and x.numel() > _BLOCK
 
 
 def convolve(
@@ -77,6 +78,9 @@ def _aggregated_blocks(
     x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor, num_relations: int
 ) -> Iterator[tuple[slice, Tensor]]:
     x, width = x.contiguous(), num_relations * x.size(1)
+    if not x.is_cpu:
+        yield slice(None), multiply(x, value, ptr, index).view(-1, width)
+        return
     step = max(1, _BLOCK // min(width, _WIDEST))
     for start in range(0, (ptr.numel() - 1) // num_relations, step):
         rows = ptr[start * num_relations : (start + step) * num_relations + 1]

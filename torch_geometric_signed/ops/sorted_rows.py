@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 # Entries looked up at one time, which bounds the memory whatever the degrees.
-_BLOCK = 1 << 19
+_BLOCK, _GPU_BLOCK = 1 << 19, 1 << 23
 
 
 class Matches(NamedTuple):
@@ -60,7 +60,8 @@ class SortedRows:
         first, degree = self.ptr.index_select(0, rows), self.degree.index_select(0, rows)
         end = count.cumsum(0)
         total, is_complete = int(end[-1]) if end.numel() else 0, torch.equal(count, degree)
-        cuts = torch.searchsorted(end, torch.arange(0, total, _BLOCK, device=rows.device)[1:])
+        block = _BLOCK if rows.is_cpu else _GPU_BLOCK
+        cuts = torch.searchsorted(end, torch.arange(0, total, block, device=rows.device)[1:])
         for start, stop in pairwise([0, *cuts.unique().tolist(), rows.numel()]):
             owner, entry = ranges(first[start:stop] * is_complete, count[start:stop])
             owner += start

@@ -17,14 +17,16 @@ _PIECE = 256
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
     table = widened(x)
     weight = None if value is None else value.to(table.dtype).contiguous()
-    if x.is_cpu:
-        return _sums(table, weight, ptr, index).to(x.dtype)
-    # A GPU gives each row to one thread, so long rows are summed in pieces first.
+    return (_sums if x.is_cpu else _sums_in_pieces)(table, weight, ptr, index).to(x.dtype)
+
+
+def _sums_in_pieces(table: Tensor, weight: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
+    """A GPU gives each row to one thread, so long rows are cut up and summed twice."""
     cuts = torch.arange(0, len(index), _PIECE, dtype=ptr.dtype, device=ptr.device)
     pieces = torch.cat([ptr, cuts]).sort().values
-    first_piece = torch.searchsorted(pieces, ptr, out_int32=ptr.dtype == torch.int32)
-    numbers = torch.arange(len(pieces) - 1, dtype=ptr.dtype, device=ptr.device)
-    return _sums(_sums(table, weight, pieces, index), None, first_piece, numbers).to(x.dtype)
+    numbers = torch.arange(len(pieces), dtype=ptr.dtype, device=ptr.device)
+    first_piece = numbers[: len(ptr)] - ptr // -_PIECE  # Earlier rows, and earlier cuts.
+    return _sums(_sums(table, weight, pieces, index), None, first_piece, numbers[:-1])
 
 
 def _sums(table: Tensor, weight: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:

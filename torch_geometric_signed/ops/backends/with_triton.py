@@ -55,7 +55,7 @@ def _add_ranges(
     return total
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["num_rows", "num_segments"])
 def segment_kernel(
     partial: tl.tensor,
     x: tl.tensor,
@@ -83,7 +83,7 @@ def segment_kernel(
     tl.store(partial + segment * width + channel, total, mask=exists & (channel < width))
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["num_rows"])
 def row_kernel(
     out: tl.tensor,
     partial: tl.tensor,
@@ -111,7 +111,7 @@ def row_kernel(
     tl.store(out + row * width + channel, total.to(out.dtype.element_ty), mask)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["num_entries"])
 def dot_kernel(
     out: tl.tensor,
     a: tl.tensor,
