@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
-from common import hardware, method_among, model_named
+from common import hardware, load, method_among, model_named
 
+from torch_geometric_signed.datasets import BY_NAME
 from torch_geometric_signed.io.atomic import atomic_write
 
 Scores = dict[str, float]
@@ -89,6 +90,8 @@ def _measured(
     if args.jobs == 1:
         yield from ((run, measure(run, args.device)) for run in runs)
         return
+    for name in {run.data for run in runs} & BY_NAME.keys():
+        load(name)  # Downloaded and processed once, before the jobs race to do it.
     threads = max(1, torch.get_num_threads() // args.jobs)
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(args.jobs, context, torch.set_num_threads, (threads,))

@@ -6,6 +6,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate, product
@@ -204,7 +205,7 @@ def main() -> None:
     add("--widths", nargs="+", type=int, default=[16, 32, 33, 64, 256])
     add("--every-form", action=argparse.BooleanOptionalAction, default=True)
     add("--device", default="cpu")
-    add("--backend", choices=BACKENDS, default="torch")
+    add("--backend", choices=BACKENDS, help="by default the device's own")
     add("--seconds", type=float, default=0.5, help="the least time that each figure is from")
     add("--json", help="write every figure there")
     add("--plot", help="draw BalancedSignedConv's ratios there")
@@ -221,7 +222,7 @@ def main() -> None:
             variants = model_variants(name, data)
             if name in LAYERS:
                 variants = layer_variants(name, width, data, args.every_form)
-            with use_backend(args.backend):
+            with use_backend(args.backend) if args.backend else nullcontext():
                 figures = {label: measure(f, args.device, args.seconds) for label, f in variants}
             table = pd.DataFrame(figures).T
             table["step / ours"] = table["step_ms"] / table["step_ms"].iloc[0]

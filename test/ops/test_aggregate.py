@@ -93,6 +93,6 @@ def test_truncated_svd_matches_the_exact_one(true_rank):
     factors = [torch.linalg.qr(torch.randn(n, true_rank).double()).Q for n in (40, 30)]
     matrix = factors[0] * 0.7 ** torch.arange(true_rank) @ factors[1].t()
     row, col = torch.ones(40, 30).nonzero().t()
-    left, right = truncated_svd(SparseMatrix(row, col, (40, 30), matrix.flatten()), 4)
+    left, right = truncated_svd(SparseMatrix(row, col, (40, 30), matrix.flatten()), 4, like=matrix)
     u, s, vt = torch.linalg.svd(matrix)
     assert_close(left @ right.t(), u[:, :4] * s[:4] @ vt[:4], atol=1e-5, rtol=0)

@@ -47,11 +47,11 @@ def test_rows_summed_in_pieces(monkeypatch, lengths):
     assert_close(with_torch._sums_in_pieces(x, None, ptr, torch.arange(len(x))), expected)
 
 
-def test_choosing_a_backend():
-    before = backends.current()
+def test_choosing_a_backend(device):
+    x = torch.ones(1, device=device)
     with use_backend("gather"):
-        assert backends.current().__name__.endswith("with_gather")
-    assert backends.current() is before
+        assert backends.current(x).__name__.endswith("with_gather")
+    assert backends.current(x).__name__.endswith("with_torch" if x.is_cpu else "with_triton")
     with pytest.raises(ValueError, match="'torch', 'triton'"), use_backend("numba"):
         pass
 

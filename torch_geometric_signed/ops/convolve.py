@@ -20,6 +20,7 @@ from torch_geometric_signed.ops.kernels import multiply, spmm
 # Numbers in one block of aggregated features.
 _BLOCK = 1 << 19
 # From this width on, skipping the zero quarters of the weights outweighs the smaller products.
+# A GPU needs the next one.
 _WIDE = 48
 # Beyond this width blocks keep their number of rows, which the products need to run well.
 _WIDEST = 256
@@ -68,7 +69,7 @@ def convolve(
     if torch.is_grad_enabled():
         adjoint = adj.adjoint(num_relations, dtype).scaled(edge_weight).csr()
     root_weight = lin.root_weight if x_root is x else None
-    by_quarters = lin.is_balanced and min(lin.weight.shape[1:]) >= _WIDE
+    by_quarters = lin.is_balanced and min(lin.weight.shape[1:]) >= (_WIDE if x.is_cpu else _WIDEST)
     forward = matrix.scaled(edge_weight).csr()
     out = _convolve(x, lin.weight, root_weight, lin.bias, by_quarters, *forward, *adjoint)
     return out if x_root is x else lin.add_root(out, x_root)

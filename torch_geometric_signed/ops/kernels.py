@@ -37,7 +37,7 @@ def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Ten
         return x.new_zeros(ptr.numel() - 1, x.size(1))
     # Detached, or a back end's operators would prepare backward passes of their own.
     value = None if value is None else value.detach()
-    return backends.current().multiply(x.detach(), value, ptr, index)
+    return backends.current(x).multiply(x.detach(), value, ptr, index)
 
 
 @spmm.register_fake
@@ -71,7 +71,7 @@ def sddmm(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
     """Compute ``a @ b.T`` at the entries of the CSR pattern ``(ptr, index)`` only."""
     if a.numel() == 0 or index.numel() == 0:
         return a.new_zeros(index.numel())
-    return backends.current().sampled_dot(a.detach(), b.detach(), ptr, index)
+    return backends.current(a).sampled_dot(a.detach(), b.detach(), ptr, index)
 
 
 @sddmm.register_fake

@@ -9,15 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from subprocess import SubprocessError
 from types import ModuleType
 
+import torch
+from torch import Tensor
+
 from torch_geometric_signed._checks import check_choice
+from torch_geometric_signed._optional import require
 
 BACKENDS = ("torch", "triton", "torch_scatter", "gather")
 
 # A module variable and not a context variable, as CUDA's backward passes run in other threads.
-# Another back end becomes a device's default once it has passed the tests and won on that device.
-_chosen = os.environ.get("PYG_SIGNED_BACKEND") or "torch"
+_chosen = os.environ.get("PYG_SIGNED_BACKEND")
 
 
 @cache
@@ -26,8 +30,19 @@ def _load(name: str) -> ModuleType:
     return import_module(f"{__name__}.with_{name}")
 
 
-def current() -> ModuleType:
-    return _load(_chosen)
+@cache
+def _default_on_cuda() -> str:
+    """Triton, which is the fastest there, unless it or the C compiler that it needs is missing."""
+    try:
+        require("triton").runtime.driver.active.get_current_target()
+    except (ImportError, RuntimeError, SubprocessError):
+        return "torch"
+    return "triton" if torch.version.cuda else "torch"
+
+
+def current(x: Tensor) -> ModuleType:
+    """Return the chosen back end, or else the default for a tensor's device."""
+    return _load(_chosen or (_default_on_cuda() if x.is_cuda else "torch"))
 
 
 @contextmanager
@@ -35,8 +50,8 @@ def use_backend(name: str) -> Iterator[None]:
     """Run all forward and backward passes within the block on one back end.
 
     Args:
-        name: ``"torch"`` (the default), ``"triton"``, ``"torch_scatter"``, or ``"gather"``: the
-            plain path with one row for each edge, for comparisons.
+        name: ``"torch"`` (the default on a CPU), ``"triton"`` (on CUDA), ``"torch_scatter"``, or
+            ``"gather"``: the plain path with one row for each edge, for comparisons.
     """
     global _chosen
     _load(name)
