@@ -36,7 +36,14 @@ SIGN_MODELS = {
     "pair-gnn": Recipe(
         SignedPairGNN,
         TrainSettings(
-            steps=320, lr=0.02, weight_decay=0.5, reuse=4, parts=4, max_targets=8192, eval_every=40
+            steps=320,
+            lr=0.02,
+            weight_decay=0.5,
+            reuse=4,
+            parts=4,
+            max_targets=8192,
+            eval_every=40,
+            num_neighbors=3,
         ),
     ),
     "pair-gnn-fast": Recipe(
