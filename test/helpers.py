@@ -1,6 +1,11 @@
+import os
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from hypothesis import strategies as st
@@ -45,3 +50,26 @@ def assert_same_function(actual, expected, inputs):
     inputs = [t for t in inputs if t is not None and t.requires_grad]
     if actual.is_floating_point() and inputs:
         assert_close(gradients(actual, inputs), gradients(expected, inputs))
+
+
+@contextmanager
+def torchrun(*arguments, ranks=2):
+    """Start ranks on the loopback interface, and leave none running."""
+    launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    env = os.environ | dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], "lo")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([*launcher, *loopback, *arguments], env=env, **pipes) as job:
+        try:
+            yield job
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for process in [*job.children(recursive=True), job]:
+                    process.kill()
+
+
+def finish(*arguments, **options):
+    with torchrun(*arguments, **options) as job:
+        out, err = job.communicate(timeout=240)
+        assert job.returncode == 0, err
+    return out, err

@@ -1,17 +1,17 @@
-"""Run the commands and the code of the README and the docs, the examples, and the benchmarks."""
+"""Run the commands and the code of the README and the docs."""
 
 import gzip
-import json
 import re
 import runpy
 import shlex
-import subprocess
 import sys
+from argparse import ArgumentParser
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, finish
 
 from torch_geometric_signed.cli import main
 from torch_geometric_signed.datasets import BitcoinAlpha, generate_social_ratings
@@ -61,6 +61,39 @@ def test_the_readmes_commands(workplace, capsys):
     assert "commonest sign" in outputs["demo"] and "mean rating" in outputs["demo"]
 
 
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES[1:] if blocks(p, "console")], ids=lambda p: p.name
+)
+def test_the_manuals_commands(page, workplace):
+    for line in "".join(blocks(page, "console")).splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "torchrun":
+            finish(*arguments, "--steps=3", "--device=cpu")
+        else:
+            assert program == "pyg-signed" and main(arguments) == 0
+        assert "--out" not in arguments or Path(arguments[arguments.index("--out") + 1]).exists()
+
+
+def test_the_benchmarks_take_the_arguments_that_the_docs_give_them(monkeypatch):
+    """The runs themselves need real data; test_benchmarks.py runs each script on generated data."""
+    parse, parsed = ArgumentParser.parse_args, []
+
+    def parse_and_stop(parser):
+        parsed.append(parse(parser))
+        raise SystemExit
+
+    monkeypatch.setattr(ArgumentParser, "parse_args", parse_and_stop)
+    monkeypatch.setattr(sys, "path", [str(ROOT / "benchmark"), *sys.path])
+    monkeypatch.chdir(ROOT)
+    text = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    commands = re.findall("^python (benchmark/.*)", text, re.MULTILINE)
+    for command in commands:
+        monkeypatch.setattr(sys, "argv", shlex.split(command))
+        with pytest.raises(SystemExit):
+            runpy.run_path(sys.argv[0], run_name="__main__")
+    assert len(parsed) == len(commands) > 10
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_samples_run(page, workplace):
     names = {}
@@ -72,28 +105,3 @@ def test_links_between_pages():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
-
-
-def test_the_example_of_an_own_model():
-    assert runpy.run_path(ROOT / "examples" / "own_model.py")["auc"] > 0.75
-
-
-@pytest.mark.parametrize(
-    ("command", "figure"),
-    [
-        ("layers.py --graphs tiny-graphs --widths 8 --seconds 0.001 --plot p.png", "step_ms"),
-        (
-            "link_signs.py generated --methods pair-gnn-fast pyg-signedgcn --seeds 1 "
-            "--peer-epochs 10",
-            "auc",
-        ),
-        ("ratings.py generated --methods mean offsets --seeds 1", "rmse"),
-    ],
-)
-def test_benchmarks_run(command, figure, tmp_path):
-    script, *arguments = command.split()
-    command = [sys.executable, ROOT / "benchmark" / script, *arguments, "--json", "out.json"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    rows = json.loads((tmp_path / "out.json").read_text())["rows"]
-    assert len(rows) > 1 and all(row[figure] > 0 for row in rows)

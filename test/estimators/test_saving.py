@@ -17,7 +17,7 @@ from torch_geometric_signed.io import ModelFileError, model_file
 from torch_geometric_signed.nn.models import SiNP
 
 QUICK = {"train_options": {"steps": 2, "folds": 2}, "device": "cpu"}
-STORED = Path(__file__).with_name("format_1")
+STORED = sorted(Path(__file__).parent.glob("format_*/*.model"))
 
 
 def classifier(model=None, **options):
@@ -78,11 +78,11 @@ def test_a_users_own_model_needs_its_recipe(tmp_path):
     assert_array_equal(loaded.predict_proba(pairs), model.predict_proba(pairs))
 
 
-@pytest.mark.parametrize("name", ["pair-gnn", "sinp", "residual-gnn", "essrec"])
-def test_files_of_format_1_keep_their_predictions(name):
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_stored_files_keep_their_predictions(path):
     """The files hold models of generated data, and what they predicted when they were saved."""
-    model = GraphEstimator.load(STORED / f"{name}.model")
-    saved = json.loads((STORED / "predictions.json").read_text())[name]
+    model = GraphEstimator.load(path)
+    saved = json.loads(path.with_name("predictions.json").read_text())[path.stem]
     predict = getattr(model, "predict_proba", model.predict)
     assert_allclose(predict(saved["pairs"]), saved["outputs"], atol=1e-3)
 

@@ -1,17 +1,13 @@
 """Ranks on the loopback interface, started by torchrun."""
 
-import os
 import runpy
-import subprocess
-import sys
 import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pytest
 import torch
+from helpers import finish, torchrun
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.testing import assert_close
 
@@ -23,28 +19,6 @@ from torch_geometric_signed.train import Ranks
 PROGRAM = Path(__file__).with_name("ranks_program.py")
 DATA = generate_signed_network(60, 600)
 FIT = "fit signs edges.csv --model sinp --steps 60"
-
-
-@contextmanager
-def torchrun(*arguments, ranks=2):
-    launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    env = os.environ | dict.fromkeys(["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"], "lo")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with psutil.Popen([*launcher, *loopback, *arguments], env=env, **pipes) as job:
-        try:
-            yield job
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                for process in [*job.children(recursive=True), job]:
-                    process.kill()
-
-
-def finish(*arguments, **options):
-    with torchrun(*arguments, **options) as job:
-        out, err = job.communicate(timeout=240)
-        assert job.returncode == 0, err
-    return out, err
 
 
 def command(options):

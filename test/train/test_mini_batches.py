@@ -1,3 +1,5 @@
+import gc
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -106,6 +108,25 @@ def test_a_recommender_on_mapped_mini_batches(name, device, tmp_path):
     assert model.evaluate(test)["rmse"] < model.baseline(test)["rmse"] - 0.03
     assert len(model.recommend([0, 1], 3)) == 6
     assert name == "offsets" or len(model.reconstruction()) == 500
+
+
+def test_one_summary_is_in_memory_at_a_time_and_none_after_the_fit(monkeypatch):
+    alive, summarise = weakref.WeakSet(), SignedPairGNN.summarise
+
+    def watched(model, data):
+        assert not alive
+        summary = summarise(model, data)
+        alive.update([summary["adj"], summary["evidence"]])
+        return summary
+
+    monkeypatch.setattr(SignedPairGNN, "summarise", watched)
+    model = LinkSignClassifier(batch_size=20, train_options={"steps": 9, "reuse": 1})
+    gc.disable()
+    try:
+        model.fit(network())
+        assert not alive
+    finally:
+        gc.enable()
 
 
 def test_mapping_changes_no_result(tmp_path):

@@ -16,7 +16,7 @@ from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommen
 from torch_geometric_signed.estimators.base import GraphEstimator
 from torch_geometric_signed.estimators.inputs import has_usable_times
 from torch_geometric_signed.estimators.plan import BATCH_SIZE
-from torch_geometric_signed.graph import LINKS, Graph, labelled_edges
+from torch_geometric_signed.graph import LINKS, Graph, labelled_edges, narrowed
 from torch_geometric_signed.io.columns import pair_ids
 from torch_geometric_signed.train.distributed import is_first, is_launched
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit
@@ -94,7 +94,7 @@ def _print_validation(model: LinkSignClassifier | SocialRecommender, **others: A
 
 def fit_signs(args: Namespace) -> None:
     model = LinkSignClassifier(undirected=args.undirected, **_fit_options(args, args.edges))
-    data = sources.signed_graph(args.edges, args)
+    data = narrowed(sources.signed_graph(args.edges, args))
     output.note_rows(data, "links")
     if has_usable_times(data):
         output.note(

@@ -14,7 +14,9 @@ from torch_geometric.sampler import (
 
 from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed.graph import Graph, is_mirrored
+from torch_geometric_signed.loader.edge_finder import EdgeFinder
 from torch_geometric_signed.loader.edge_lists import EdgeLists
+from torch_geometric_signed.loader.walk import Walk
 from torch_geometric_signed.ops.adjacency import relation_of
 from torch_geometric_signed.ops.edges import (
     check_edge_index,
@@ -23,8 +25,7 @@ from torch_geometric_signed.ops.edges import (
     checked_signs,
 )
 from torch_geometric_signed.ops.sample import EDGE, NODE, Draw, EdgeType, Sample
-from torch_geometric_signed.ops.sorted_rows import SortedRows, ranges
-from torch_geometric_signed.ops.sorting import distinct_, sort_with_order
+from torch_geometric_signed.ops.sorting import sort_with_order
 
 NumNeighbors = Sequence[int] | Mapping[EdgeType, Sequence[int]]
 _IN, _OUT = "in", "out"
@@ -79,7 +80,7 @@ class SignedNeighborSampler(BaseSampler):
             check_choice("direction", name, _DIRECTIONS)
             self.directions[edge_type] = _DIRECTIONS[name]
         self.lists: dict[tuple[EdgeType, str], EdgeLists] = {}
-        self.finders: dict[EdgeType, _EdgeFinder] = {}
+        self.finders: dict[EdgeType, EdgeFinder] = {}
         for edge_type in self.limits:
             store, size = stores[edge_type], (self.sizes[edge_type[0]], self.sizes[edge_type[2]])
             edge_index, relation = _checked_edges(store, size, needs_signs=not self.is_hetero)
@@ -93,14 +94,14 @@ class SignedNeighborSampler(BaseSampler):
                 mirrors = edge_type[0] == edge_type[2] and undirected
                 if mirrors is None:
                     mirrors = relation is not None and is_mirrored(store)
-                self.finders[edge_type] = _EdgeFinder(edge_index, size, mirrors)
+                self.finders[edge_type] = EdgeFinder(edge_index, size, mirrors)
 
     def sample(self, pairs: Tensor, edge_type: EdgeType, seed: int) -> Sample:
         """Return the surroundings of ``[2, P]`` pairs. The seed fixes what each node draws."""
         kinds = (edge_type[0], edge_type[2])
         for end, kind in zip(pairs, kinds, strict=True):
             check_range(end, self.sizes[kind], "edge_label_index")
-        walk = _Walk(self.sizes, pairs.device)
+        walk = Walk(self.sizes, pairs.device)
         local = [walk.number(kind, end) for kind, end in zip(kinds, pairs, strict=True)]
         hidden = self.hidden_edges(pairs, edge_type)
         return self._spread(walk, torch.stack(local), {edge_type: hidden}, seed)
@@ -110,7 +111,7 @@ class SignedNeighborSampler(BaseSampler):
         return self.finders[edge_type](pairs) if edge_type in self.finders else None
 
     def _spread(
-        self, walk: "_Walk", pairs: Tensor, hidden: dict[EdgeType, Tensor | None], seed: int
+        self, walk: Walk, pairs: Tensor, hidden: dict[EdgeType, Tensor | None], seed: int
     ) -> Sample:
         nothing = Draw(*[pairs.new_empty(0)] * 3)
         draws = {key: [nothing] for key in self.lists}
@@ -144,7 +145,7 @@ class SignedNeighborSampler(BaseSampler):
             raise ValueError("Signed sampling takes no 'input_time'")
         kind, nodes = index.input_type or NODE, index.node.to(self._device(), torch.long)
         check_range(nodes, self.sizes[kind], "input_nodes")
-        walk = _Walk(self.sizes, nodes.device)
+        walk = Walk(self.sizes, nodes.device)
         walk.add(kind, nodes)
         sample = self._spread(walk, nodes.new_empty(2, 0), {}, _random_seed())
         return self._output(sample, (index.input_id, None))
@@ -161,55 +162,6 @@ class SignedNeighborSampler(BaseSampler):
         return SamplerOutput(
             sample.nodes[NODE], row[EDGE], col[EDGE], edge[EDGE], metadata=metadata
         )
-
-
-class _Walk:
-    """Numbers nodes as they are reached."""
-
-    def __init__(self, sizes: dict[str, int], device: torch.device) -> None:
-        self.local = {
-            kind: torch.full((size,), -1, dtype=torch.int32, device=device)
-            for kind, size in sizes.items()
-        }
-        self.reached = {kind: [torch.empty(0, dtype=torch.long, device=device)] for kind in sizes}
-        self.counts: dict[str, list[int]] = {kind: [] for kind in sizes}
-
-    def add(self, kind: str, nodes: Tensor) -> None:
-        first = sum(map(len, self.reached[kind]))
-        numbers = torch.arange(first, first + len(nodes), dtype=torch.int32, device=nodes.device)
-        self.local[kind].index_copy_(0, nodes, numbers)
-        self.reached[kind].append(nodes)
-
-    def number(self, kind: str, nodes: Tensor) -> Tensor:
-        """Return the nodes' numbers, adding the new ones."""
-        self.add(kind, distinct_(nodes[self.local[kind].index_select(0, nodes) < 0]))
-        return self.local[kind].index_select(0, nodes).long()
-
-    def nodes(self) -> dict[str, Tensor]:
-        return {kind: torch.cat(parts) for kind, parts in self.reached.items()}
-
-    def advance(self) -> dict[str, tuple[int, Tensor]]:
-        """Return the nodes that were reached since the last call, with the first one's number."""
-        frontier = {}
-        for kind, nodes in self.nodes().items():
-            first = [0, *self.counts[kind]][-1]
-            frontier[kind] = first, nodes[first:]
-            self.counts[kind].append(len(nodes))
-        return frontier
-
-
-class _EdgeFinder:
-    """Finds all edges between given pairs, repeats included."""
-
-    def __init__(self, edge_index: Tensor, size: tuple[int, int], mirrors: bool) -> None:
-        self.rows, self.order = SortedRows.of(edge_index[0], edge_index[1], size)
-        self.mirrors = mirrors
-
-    def __call__(self, pairs: Tensor) -> Tensor:
-        pairs = torch.cat([pairs, pairs.flip(0)], dim=1) if self.mirrors else pairs
-        keys = distinct_(pairs[1].add(pairs[0], alpha=self.rows.shape[1]))
-        first, end = (torch.searchsorted(self.rows.keys, keys, right=r) for r in (False, True))
-        return self.order[ranges(first, end - first)[1]]
 
 
 def _union(incoming: Draw, outgoing: Draw) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,6 +8,7 @@ from torch_geometric.transforms import BaseTransform
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.loader.neighbor_sampler import SignedNeighborSampler
 from torch_geometric_signed.nn import PairEncoding
+from torch_geometric_signed.nn.models.base import signed_adjacency
 from torch_geometric_signed.ops import SignedAdjacency
 from torch_geometric_signed.ops.sample import EDGE, EdgeType
 
@@ -40,7 +41,7 @@ class WholeGraphFeatures(BaseTransform):
         if pair_encoding is not None:
             if isinstance(data, HeteroData):
                 raise ValueError("'pair_encoding' needs a signed graph, not a rating graph")
-            self.adj = SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
+            self.adj = signed_adjacency(data)
             if pair_encoding.flow != "source_to_target":
                 self.adj = self.adj.flip()
             self.adj.neighborhoods()  # Before workers start, so that they share it.

@@ -65,11 +65,13 @@ class Batches:
     def _open(self, number: int, adapt: bool = False) -> _Fold:
         graph, pairs, target = self.hider(number)
         order = torch.randperm(len(target), generator=generator_for(self.hider.seed, number))
-        (summary, sampler), model = self.deriver(graph), self.deriver.model
+        summary, sampler = self.deriver(graph)
+        # Not through self: that cycle would keep the summary in memory after training.
+        model, parts, limit = self.deriver.model, self.parts, self.limit
 
         def batch(part: int, ranks: Ranks = self.deriver.ranks) -> Batch:
             # Sorted again, as neighbouring edges tend to read the same memory.
-            joined = order[min(part, len(order) - 1) :: self.parts][: self.limit].sort().values
+            joined = order[min(part, len(order) - 1) :: parts][:limit].sort().values
             share = joined.tensor_split(ranks.size)[ranks.rank]
             weight = len(share) * ranks.size / len(joined)
             share = share if weight else joined[:1]  # A rank without targets must still answer.
@@ -78,5 +80,5 @@ class Batches:
 
         if adapt:
             model.adapt(self.deriver.restrict(*batch(0, ALONE)[:2], sampler))
-        kept = [batch(part) for part in range(self.parts)].__getitem__ if self.keeps else batch
+        kept = [batch(part) for part in range(parts)].__getitem__ if self.keeps else batch
         return _Fold(kept, sampler)

@@ -76,9 +76,10 @@ class Hider:
         return ~hidden, hidden
 
     def by_time(self, number: int, time: Tensor, moments: Tensor) -> tuple[Tensor, Tensor]:
-        # The folds spread the moments evenly; each round shifts them.
+        # The folds spread the moments evenly; each round shifts them. The latest comes first, as a
+        # large graph may get no further.
         shift = float(torch.rand((), generator=generator_for(self.seed, number)))
-        seen = _EARLIEST + (_LATEST - _EARLIEST) * (number % self.folds + shift) / self.folds
+        seen = _LATEST - (_LATEST - _EARLIEST) * (number % self.folds + shift) / self.folds
         ranks = [min(int(share * len(time)), len(time) - 1) for share in (seen, seen * _HORIZON)]
         now, end = moments[ranks]
         return time < now, (time >= now) & (time <= end)

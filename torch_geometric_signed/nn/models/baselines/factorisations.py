@@ -114,8 +114,8 @@ class TrustMF(Factorisation):
 
     The truster model rates with a user's factors as a truster, and the trustee model with those as
     a trustee. They are trained apart, and a prediction averages their factors. Distrust is
-    ignored. The structure is confirmed by LibRec's version; its weighting of the L2 term by each
-    node's count is left out. Arguments are those of :class:`Factorisation`.
+    ignored. The structure follows descriptions of LibRec's version; the L2 term is not weighted
+    by each node's count. Arguments are those of :class:`Factorisation`.
     """
 
     logistic = True

@@ -23,7 +23,7 @@ class SGCN(EmbeddingModel):
         spectral_channels: The rank of the truncated SVD.
         feature_channels: The width of the graph's own ``x``, if it has one.
         num_layers: The number of convolutions.
-        balance_weight: The weight of the triplet terms; the paper has 5.
+        balance_weight: The weight of the triplet terms; ``SignedGCN`` has 5.
     """
 
     form = "sgcn"

@@ -1,0 +1,59 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+
+def run(command, *paths):
+    script, *arguments = command.split()
+    command = [sys.executable, ROOT / "benchmark" / script, *arguments, *paths]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+@pytest.mark.parametrize(
+    ("command", "figure"),
+    [
+        ("layers.py --graphs tiny-graphs --widths 8 --seconds 0.001 --plot {}/p.png", "step_ms"),
+        (
+            "link_signs.py generated --methods pair-gnn-fast pyg-signedgcn "
+            "examples.own_model:Tiny --seeds 1 --peer-epochs 10",
+            "auc",
+        ),
+        ("ratings.py generated --methods mean offsets --seeds 1", "rmse"),
+        ("scaling.py sizes --millions 0.02 0.03 --edges-per-node 10 --steps 2", "targets/s"),
+    ],
+)
+def test_benchmarks_run(command, figure, tmp_path):
+    run(command.format(tmp_path), "--json", tmp_path / "out.json")
+    rows = json.loads((tmp_path / "out.json").read_text())["rows"]
+    assert len(rows) > 1 and all(row[figure] > 0 for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("command", "method"),
+    [
+        ("reproduce_sinp.py --add examples.own_model:recipe --quick", "examples.own_model:recipe"),
+        ("reproduce_essrec.py --quick", "graphrec"),
+    ],
+)
+def test_quick_experiments_resume_where_they_stopped(command, method, tmp_path):
+    assert f"| {method} | 0." in run(command, tmp_path).stdout
+    assert (tmp_path / "sweeps.png").stat().st_size > 5000
+    runs = json.loads((tmp_path / "runs.json").read_text())
+    (tmp_path / "runs.json").write_text(json.dumps(runs[:-2]))
+    assert "2 of 2:" in run(command, "--device=cpu", tmp_path).stderr
+    resumed = json.loads((tmp_path / "runs.json").read_text())
+    assert resumed[:-2] == runs[:-2] and len(resumed) == len(runs) > 15
+
+
+@pytest.mark.parametrize("paper", ["sinp", "essrec"])
+def test_the_results_page_has_the_tables_of_the_stored_runs(paper, tmp_path):
+    shutil.copy(ROOT / "docs" / paper / "runs.json", tmp_path)
+    run(f"reproduce_{paper}.py --report-only", tmp_path)
+    tables = (tmp_path / "tables.md").read_text("utf-8")
+    assert tables in (ROOT / "docs" / "results.md").read_text("utf-8")
