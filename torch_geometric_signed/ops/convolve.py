@@ -2,7 +2,7 @@
 
 On a CPU, the first write to a large new tensor costs more than the arithmetic. Here the aggregated
 features exist only one cache-sized block at a time, in the backward pass too. A GPU takes all
-nodes at once, and gains by fewer launches and by skipping zero weights.
+nodes at once, and gains only on wide layers, by skipping zero weights.
 """
 
 from collections.abc import Iterator
@@ -20,9 +20,9 @@ from torch_geometric_signed.ops.kernels import multiply, spmm
 # Numbers in one block of aggregated features.
 _BLOCK = 1 << 19
 # From this width on, skipping the zero quarters of the weights outweighs the smaller products.
-# A GPU needs the next one.
 _WIDE = 48
-# Beyond this width blocks keep their number of rows, which the products need to run well.
+# Beyond this width blocks keep their number of rows, which the products need to run well. On a GPU
+# it also takes the place of the one above.
 _WIDEST = 256
 
 
@@ -51,7 +51,8 @@ def pays_off(x: Tensor, edge_weight: Tensor | None) -> bool:
     is_wide_float = x.dtype in (torch.float32, torch.float64)
     fixed_weights = edge_weight is None or not edge_weight.requires_grad
     is_plain = not torch.is_autocast_enabled(x.device.type)
-    return is_plain and is_wide_float and fixed_weights and x.numel() > _BLOCK
+    is_large = x.numel() > _BLOCK and (x.is_cpu or x.size(1) >= _WIDEST)
+    return is_plain and is_wide_float and fixed_weights and is_large
 
 
 def convolve(
