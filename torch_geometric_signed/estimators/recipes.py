@@ -61,7 +61,7 @@ SIGN_MODELS = {
     ),
     "sgcn": Recipe(baselines.SGCN, _EMBEDDING),
     "snea": Recipe(baselines.SNEA, _EMBEDDING),
-    "sdgnn": Recipe(baselines.SDGNN, _EMBEDDING),
+    "sdgnn": Recipe(baselines.SDGNN, replace(_EMBEDDING, steps=80, eval_every=10)),
     "sine": Recipe(baselines.SiNE, replace(_EMBEDDING, lr=0.003)),
     "sign2vec": Recipe(baselines.Sign2vec, _EMBEDDING),
 }

@@ -26,7 +26,7 @@ class SDGNN(EmbeddingModel):
     Args:
         num_nodes: The number of nodes.
         channels: The width of the embeddings.
-        num_layers: The number of layers.
+        num_layers: The number of layers; that version has 2.
         direction_weight: The weight of the direction term.
         triangle_weight: The weight of the triangle term; that version has 1.
     """
@@ -34,11 +34,11 @@ class SDGNN(EmbeddingModel):
     def __init__(
         self,
         num_nodes: int,
-        channels: int = 16,
+        channels: int = 32,
         *,
-        num_layers: int = 2,
+        num_layers: int = 1,
         direction_weight: float = 5.0,
-        triangle_weight: float = 0.2,
+        triangle_weight: float = 0.05,
     ) -> None:
         super().__init__(channels)
         self.direction_weight, self.triangle_weight = direction_weight, triangle_weight
