@@ -18,6 +18,7 @@ from torch_geometric_signed.nn.models import (
 from torch_geometric_signed.train import (
     Episode,
     Predictor,
+    Trainer,
     TrainSettings,
     batches,
     fit,
@@ -114,6 +115,12 @@ def test_with_times_the_past_predicts_the_future():
     for number in range(10):
         graph, pairs, _ = Hider(data, 10, False, 0)(number)
         assert graph.edge_time.max() < min(time[pair] for pair in as_set(pairs))
+
+
+@pytest.mark.parametrize(("steps", "seen"), [(9, range(250, 286)), (10, range(70, 97))])
+def test_a_fit_too_short_for_all_moments_begins_with_the_latest(steps, seen):
+    trainer = Trainer(Constant(), network(timed=True), settings=TrainSettings(steps=steps))
+    assert len(trainer.batches[0].inputs["visible"]) in seen
 
 
 def test_training_stops_early_and_restores_the_best_state():

@@ -45,10 +45,13 @@ class Hider:
         folds: One in this many edges is a target.
         undirected: Whether an edge is hidden together with its reverse.
         seed: Fixes all episodes.
+        latest_first: Go backwards in time, for a fit that will not get through all folds.
     """
 
-    def __init__(self, data: Graph, folds: int, undirected: bool, seed: int) -> None:
-        self.data, self.seed = data, seed
+    def __init__(
+        self, data: Graph, folds: int, undirected: bool, seed: int, latest_first: bool = False
+    ) -> None:
+        self.data, self.seed, self.latest_first = data, seed, latest_first
         self.group = edge_groups(data, both_directions=undirected)
         self.num_groups = int(self.group.max()) + 1
         self.folds = min(folds, self.num_groups)
@@ -76,10 +79,10 @@ class Hider:
         return ~hidden, hidden
 
     def by_time(self, number: int, time: Tensor, moments: Tensor) -> tuple[Tensor, Tensor]:
-        # The folds spread the moments evenly; each round shifts them. The latest comes first, as a
-        # large graph may get no further.
+        # The folds spread the moments evenly; each round shifts them.
         shift = float(torch.rand((), generator=generator_for(self.seed, number)))
-        seen = _LATEST - (_LATEST - _EARLIEST) * (number % self.folds + shift) / self.folds
+        place = (number % self.folds + shift) / self.folds
+        seen = _EARLIEST + (_LATEST - _EARLIEST) * (1 - place if self.latest_first else place)
         ranks = [min(int(share * len(time)), len(time) - 1) for share in (seen, seen * _HORIZON)]
         now, end = moments[ranks]
         return time < now, (time >= now) & (time <= end)

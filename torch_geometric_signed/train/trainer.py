@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 from tqdm.auto import tqdm
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.graph import Graph, labelled_store
 from torch_geometric_signed.nn.models.base import PairModel
 from torch_geometric_signed.train.batches import Batch, Batches
 from torch_geometric_signed.train.checkpoint import Checkpoint, differences, fingerprint
@@ -92,7 +92,9 @@ class Trainer:
         # One after the other, so that only one graph's summary is in memory at a time.
         deriver = Deriver(model, self.settings.batching, map_folder, ranks)
         self.validation = None if validation is None else Validation(deriver, validation)
-        hider = Hider(data, self.settings.folds, undirected, seed)
+        folds, num_edges = self.settings.folds, labelled_store(data).num_edges
+        one_round = folds * self.settings.parts_of(num_edges / folds, ranks.size)
+        hider = Hider(data, folds, undirected, seed, latest_first=one_round > self.settings.steps)
         self.batches = Batches(deriver, hider, self.settings)
 
         self.objective: torch.nn.Module = _Objective(model)
