@@ -129,6 +129,17 @@ def test_one_summary_is_in_memory_at_a_time_and_none_after_the_fit(monkeypatch):
         gc.enable()
 
 
+def test_validation_stays_small_when_many_links_share_the_last_time(monkeypatch):
+    monkeypatch.setattr(plan, "MAX_VALIDATION", 20)
+    data, sizes, score = network(), [], LinkSignClassifier._scores
+    data.edge_time = torch.arange(700) // 100
+    monkeypatch.setattr(
+        LinkSignClassifier, "_scores", lambda *args: sizes.append(len(args[1])) or score(*args)
+    )
+    LinkSignClassifier(batch_size=50, train_options={"steps": 1}).fit(data)
+    assert sizes == [20]
+
+
 def test_mapping_changes_no_result(tmp_path):
     data = generate_signed_network(60, 600)
     options = {"train_options": {"steps": 3}, "batch_size": 20, "random_state": 0, "device": "cpu"}

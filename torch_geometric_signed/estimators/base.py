@@ -1,4 +1,5 @@
 import inspect
+import math
 import os
 from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -180,7 +181,6 @@ class GraphEstimator(BaseEstimator):
                 kept, visible, validation = train.memory_mapped(lambda: parts, map_folder, ranks)
                 data.update(kept)
                 del parts
-            options: dict[str, Any] = {"checkpoint": checkpoint, "map_folder": map_folder}
             trainer = train.Trainer(
                 model,
                 visible,
@@ -189,7 +189,8 @@ class GraphEstimator(BaseEstimator):
                 undirected=undirected,
                 seed=seed,
                 ranks=ranks,
-                **options,
+                checkpoint=checkpoint,
+                map_folder=map_folder,
             )
             self.history_ = trainer.run(self.verbose)
         self._predictor = train.Predictor(model, data, settings.batching)
@@ -215,9 +216,9 @@ class GraphEstimator(BaseEstimator):
     def _hold_out(
         self, data: Graph, undirected: bool, seed: int, settings: train.TrainSettings
     ) -> tuple[Graph, train.Episode | None]:
-        share = self.validation_share
-        if settings.batch_size is not None:
-            share = min(share, plan.MAX_VALIDATION / labelled_store(data).num_edges)
+        num_edges = labelled_store(data).num_edges
+        limit = num_edges if settings.batch_size is None else plan.MAX_VALIDATION
+        share = min(self.validation_share, limit / num_edges)
         split = RandomSplit(share, 0, is_undirected=undirected, seed=seed)
         if "edge_time" in labelled_store(data):
             split = TemporalSplit(share, 0, is_undirected=undirected)
@@ -225,10 +226,11 @@ class GraphEstimator(BaseEstimator):
         if is_held_out.count_nonzero() < _MIN_VALIDATION or is_held_out.all():
             return data, None
         # With the held-out edges last, the others need no copy.
-        held_out = keep_edges(data, is_held_out)
+        pairs, label = labelled_edges(widened(keep_edges(data, is_held_out)))
         data.update(keep_edges(data, is_held_out.argsort(stable=True)))
-        visible = first_edges(data, len(is_held_out) - labelled_store(held_out).num_edges)
-        return visible, train.Episode(visible, *labelled_edges(widened(held_out)))
+        visible = first_edges(data, num_edges - len(label))
+        step = math.ceil(len(label) / limit)  # Equal times can bring far more than was asked for.
+        return visible, train.Episode(visible, pairs[:, ::step], label[::step])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")

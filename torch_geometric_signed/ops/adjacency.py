@@ -20,7 +20,7 @@ from torch_geometric_signed.ops.edges import (
 from torch_geometric_signed.ops.matrix import SparseMatrix
 from torch_geometric_signed.ops.paths import Neighborhoods
 
-POSITIVE, NEGATIVE, NEUTRAL = range(3)
+_NEUTRAL = 2
 
 
 def relation_of(edge_sign: Tensor, num_relations: int = 3) -> Tensor:
@@ -29,8 +29,8 @@ def relation_of(edge_sign: Tensor, num_relations: int = 3) -> Tensor:
     With two relations neutral edges get 0, and a matrix gives them no weight.
     """
     relation = (edge_sign < 0).to(torch.int8)
-    if num_relations > NEUTRAL:
-        relation = relation + (edge_sign == 0).to(torch.int8) * NEUTRAL
+    if num_relations > _NEUTRAL:
+        relation = relation + (edge_sign == 0).to(torch.int8) * _NEUTRAL
     return relation
 
 
