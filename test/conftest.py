@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -31,8 +33,8 @@ def device(request):
 def backend(request, device):
     """Run the test on each back end and device; the value is the device."""
     if request.param in ("triton", "torch_scatter"):
-        module = pytest.importorskip(request.param)
-        if request.param == "triton" and device == "cpu" and not module.knobs.runtime.interpret:
+        pytest.importorskip(request.param)
+        if request.param == "triton" and device == "cpu" and os.getenv("TRITON_INTERPRET") != "1":
             pytest.skip("Triton runs on a CPU only in its interpreter")
     with use_backend(request.param):
         yield device

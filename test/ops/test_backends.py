@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from torch_geometric_signed import ops
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct
 from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix, backends, use_backend
 from torch_geometric_signed.ops.backends import with_torch
@@ -16,12 +18,13 @@ from torch_geometric_signed.ops.backends import with_torch
 
 @pytest.mark.parametrize("width", [1, 17, 130])
 @pytest.mark.parametrize("index_type", [torch.int32, torch.int64])
-def test_hubs_and_odd_widths(backend, width, index_type):
+def test_hubs_and_odd_widths(backend, width, index_type, monkeypatch):
     # Rows that end just before, on and after the places where Triton's segments are cut.
     row = torch.repeat_interleave(torch.tensor([0, 63, 1, 0, 64, 1, 200, 0, 3, 0]))
     col, x, value = torch.randint(40, row.shape), leaf(40, width), leaf(len(row))
+    monkeypatch.setattr(ops.matrix, "_INT32_LIMIT", 2**31 if index_type == torch.int32 else 0)
     matrix = SparseMatrix(row.to(backend), col.to(backend), (10, 40), value.to(backend))
-    matrix.row, matrix.col = matrix.row.to(index_type), matrix.col.to(index_type)
+    assert matrix.t().layout().col.dtype == index_type
     dense = torch.zeros(10, 40, dtype=torch.float64).index_put((row, col), value, accumulate=True)
     assert_same_function(matrix.matmul(x.to(backend)), dense @ x, [x, value])
 
@@ -54,6 +57,15 @@ def test_choosing_a_backend(device):
     assert backends.current(x).__name__.endswith("with_torch" if x.is_cpu else "with_triton")
     with pytest.raises(ValueError, match="'torch', 'triton'"), use_backend("numba"):
         pass
+
+
+@pytest.mark.parametrize("error", [AssertionError("libcuda.so cannot found!"), FileNotFoundError()])
+def test_cuda_falls_back_to_torch_where_triton_cannot_start(error, monkeypatch):
+    triton = MagicMock()
+    triton.runtime.driver.active.get_current_target.side_effect = error
+    monkeypatch.setattr(backends, "require", lambda name: triton)
+    monkeypatch.setattr(torch.version, "cuda", "12.4")
+    assert backends._default_on_cuda.__wrapped__() == "torch"
 
 
 def test_a_step_on_a_prepared_graph_does_not_wait_for_the_gpu(backend):
@@ -91,6 +103,10 @@ for floats, integers, weighted, width in cases:
         # As at a launch, where aligned pointers and widths select other code.
         aligned = [k for k, n in enumerate(signature) if n == "width" or "*" in signature[n]]
         hints = {(k,): [["tt.divisibility", 16]] for k in aligned}
+        if descriptor := getattr(triton.backends.compiler, "AttrsDescriptor", None):  # Triton 3.2
+            properties = {"tt.divisibility": aligned, "tt.equal_to": []}
+            hints = descriptor.from_dict({"cls": "AttrsDescriptor", "arg_properties": properties})
+            signature = {name: kind for name, kind in signature.items() if name not in used}
         source = ASTSource(kernel, signature, used, hints)
         compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
         print("sm_90" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0)

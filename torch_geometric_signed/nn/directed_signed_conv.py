@@ -24,7 +24,8 @@ class DirectedSignedConv(SignedMessagePassing):
         x' = W_{in} [m_{in}^+(x) \Vert m_{in}^-(x)] + W_{out} [m_{out}^+(x) \Vert m_{out}^-(x)]
         + W x + b
 
-    The receivers of a bipartite graph have no outgoing edges, so that term is absent there.
+    A pair ``(x_source, x_target)`` stands for the two node sets of a bipartite graph, whatever the
+    tensors hold. Its receivers have no outgoing edges, so that term is absent there.
 
     Args:
         in_channels: The width of ``x``; a pair for bipartite input; -1 to read it from the input.
@@ -62,6 +63,7 @@ class DirectedSignedConv(SignedMessagePassing):
         edge_weight: Tensor | None = None,
         size: NumNodes = None,
     ) -> Tensor:
+        is_bipartite = not isinstance(x, Tensor)
         x, x_root, adj = self.orient(x, edge_index, edge_sign, size, edge_weight)
         width = (x if x_root is None else x_root).size(1)
         incoming = weight_of(self.lin_in, 2 * x.size(1)).unflatten(0, (2, -1))
@@ -71,6 +73,6 @@ class DirectedSignedConv(SignedMessagePassing):
         if x_root is None:
             return out
         outgoing = RelationalLinear(weight_of(self.lin_out, 2 * width).unflatten(0, (2, -1)))
-        if x_root is not x and not adj.is_sample:
+        if is_bipartite and not adj.is_sample:
             return out
         return out + self.propagate_linear(adj.flip(), x, None, edge_weight, outgoing)

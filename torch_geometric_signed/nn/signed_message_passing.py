@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Optional
 
 import torch
 from torch import Tensor
@@ -155,13 +155,22 @@ class SignedMessagePassing(MessagePassing):
         )
         if self.is_fused and not any(len(h) for h in hooks) and pays_off(x, edge_weight):
             return convolve(x, x_root, adj, edge_weight, linear, self.reduce)
-        return linear(self.propagate_relations(adj, x, edge_weight, linear.weight.size(0)), x_root)
+        aggregated = self.propagate_relations(adj, x, edge_weight, linear.weight.size(0))
+        return linear.apply(aggregated, x_root)
 
     def message(self, x_j: Tensor, edge_weight: OptTensor) -> Tensor:
         if edge_weight is None:
             return x_j
         weight = (edge_weight.unsqueeze(1) if edge_weight.dim() == 1 else edge_weight).to(x_j.dtype)
         return (x_j.unflatten(1, (weight.size(1), -1)) * weight.unsqueeze(2)).flatten(1)
+
+    # PyG reads this signature, and its older releases cannot read `int | None`.
+    def explain_message(self, inputs: Tensor, dim_size: Optional[int]) -> Tensor:  # noqa: UP045
+        """Mask messages. On ``adj.both_ways()`` an edge's mask serves both of its directions."""
+        mask, masked = self._edge_mask, super().explain_message
+        if mask is not None and inputs.size(0) == 2 * mask.size(0):
+            return torch.cat([masked(half, dim_size) for half in inputs.chunk(2)])
+        return masked(inputs, dim_size)
 
     def message_and_aggregate(
         self,

@@ -1,5 +1,4 @@
 from collections.abc import Callable, Hashable
-from copy import copy
 from typing import Any, TypeAlias
 
 import torch
@@ -13,6 +12,7 @@ from torch_geometric_signed.ops.edges import (
     as_shape,
     check_edge_index,
     check_per_edge,
+    check_values_are_signs,
     checked_nodes,
     checked_signs,
     unpack,
@@ -42,9 +42,10 @@ class SignedAdjacency:
 
     Args:
         edge_index: Edges as a ``[2, num_edges]`` tensor or ``EdgeIndex``, or the transposed
-            adjacency matrix as a ``torch.sparse`` COO or CSR tensor or a ``SparseTensor``.
+            adjacency matrix as a ``torch.sparse`` COO or CSR tensor or a ``SparseTensor``; or
+            another adjacency, whose tensors are then shared.
         edge_sign: One number per edge, of which only the sign counts; 0 is neutral. A sparse
-            matrix's values are the default.
+            matrix's values are the default, unless they are floats and none is negative.
         num_nodes: The number of nodes, or the numbers of source and target nodes of a bipartite
             graph. By default, the size of a sparse matrix or the largest index plus one.
 
@@ -59,12 +60,23 @@ class SignedAdjacency:
     #: Whether :meth:`flip` has other edges, as each end of an edge drew its own.
     is_sample = False
 
+    edge_sign: Tensor
+    _cache: dict[Any, Any]
+    _flipped_cache: dict[Any, Any]
+    _whole_degrees: tuple[Tensor, ...]
+
     def __init__(
         self,
-        edge_index: Tensor | SparseTensor,
+        edge_index: "Edges",
         edge_sign: Tensor | None = None,
         num_nodes: NumNodes = None,
     ) -> None:
+        if isinstance(edge_index, SignedAdjacency):
+            merge_shapes(edge_index.size, as_shape(num_nodes))
+            self._share(edge_index)
+            if edge_sign is not None:
+                self._set_sign(edge_sign)
+            return
         edge_index, values, own_shape = unpack(edge_index)
         check_edge_index(edge_index)
         num_sources, num_targets = merge_shapes(own_shape, as_shape(num_nodes))
@@ -72,19 +84,25 @@ class SignedAdjacency:
             seen = int(edge_index.max()) + 1 if edge_index.numel() > 0 else 0
             num_sources = seen if num_sources is None else num_sources
             num_targets = seen if num_targets is None else num_targets
-        self.size = (num_sources, num_targets)
+        self.size: tuple[int, int] = (num_sources, num_targets)
         self.source: Tensor = checked_nodes(edge_index[0], num_sources, "edge_index")
         self.target: Tensor = checked_nodes(edge_index[1], num_targets, "edge_index")
+        if edge_sign is None and values is not None:
+            check_values_are_signs(values)
         self._set_sign(values if edge_sign is None else edge_sign)
+
+    def _share(self, other: "SignedAdjacency") -> None:
+        """Stand in for ``copy.copy``, which ``torch.compile`` cannot trace in every release."""
+        self.size, self.source, self.target = other.size, other.source, other.target
+        self.edge_sign, self._whole_degrees = other.edge_sign, other._whole_degrees
+        self._cache, self._flipped_cache = other._cache, other._flipped_cache
 
     def _set_sign(self, edge_sign: Tensor | None) -> None:
         if edge_sign is None:
             raise ValueError("'edge_sign' is missing: give one of +1, -1 or 0 for each edge")
         check_per_edge("edge_sign", edge_sign, self.num_edges)
-        self.edge_sign: Tensor = checked_signs(edge_sign.detach())
-        self._cache: dict[Any, Any] = {}
-        self._flipped_cache: dict[Any, Any] = {}
-        self._whole_degrees: tuple[Tensor, ...] = ()
+        self.edge_sign = checked_signs(edge_sign.detach())
+        self._cache, self._flipped_cache, self._whole_degrees = {}, {}, ()
 
     @property
     def num_edges(self) -> int:
@@ -96,9 +114,7 @@ class SignedAdjacency:
 
     def with_sign(self, edge_sign: Tensor) -> "SignedAdjacency":
         """Return the same edges with other signs."""
-        out = copy(self)
-        out._set_sign(edge_sign)
-        return out
+        return SignedAdjacency(self, edge_sign)
 
     def with_degrees(self, incoming: Tensor, outgoing: Tensor) -> "SignedAdjacency":
         """Return these edges as a sample of a graph in which their nodes have these degrees."""
@@ -112,13 +128,13 @@ class SignedAdjacency:
         """Return the edges for each of a stack of layers; only a sample's differ between them."""
         return [self] * count
 
-    def ends(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the features of the senders and receivers of one of :meth:`layers`."""
-        return x, x if len(x) == self.size[1] else x[: self.size[1]]
+    def ends(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        """Return the input of one of :meth:`layers`, whose receivers are its first senders."""
+        return x if len(x) == self.size[1] else (x, x[: self.size[1]])
 
     def flip(self) -> "SignedAdjacency":
         """Return the graph with every edge reversed, which shares all sorting with this one."""
-        out = copy(self)
+        out = SignedAdjacency(self)
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
         out._whole_degrees = self._whole_degrees[::-1]
@@ -140,7 +156,7 @@ class SignedAdjacency:
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "SignedAdjacency":
         """Return the graph on another device."""
-        out = copy(self)
+        out = SignedAdjacency(self)
         out.source, out.target, out.edge_sign, *degrees = (
             tensor.to(device, non_blocking=non_blocking)
             for tensor in (self.source, self.target, self.edge_sign, *self._whole_degrees)
@@ -239,10 +255,10 @@ Edges: TypeAlias = Tensor | SparseTensor | SignedAdjacency
 
 def as_adjacency(edges: Edges, edge_sign: Tensor | None, size: NumNodes) -> SignedAdjacency:
     """Return any graph form as a :class:`SignedAdjacency`; ``edge_sign`` replaces its own signs."""
-    if not isinstance(edges, SignedAdjacency):
-        return SignedAdjacency(edges, edge_sign, size)
-    merge_shapes(edges.size, as_shape(size))
-    return edges if edge_sign is None else edges.with_sign(edge_sign)
+    if isinstance(edges, SignedAdjacency) and edge_sign is None:
+        merge_shapes(edges.size, as_shape(size))
+        return edges
+    return SignedAdjacency(edges, edge_sign, size)
 
 
 def merge_shapes(first: Shape, second: Shape) -> Shape:

@@ -48,7 +48,9 @@ def attention_weights(
     slot = row.long().unsqueeze(1).expand_as(logit)
     peak = torch.full_like(receiver, LOG_ZERO).scatter_reduce(0, slot, logit.detach(), "amax")
     weight = (logit - peak.index_select(0, row)).exp()
-    total = torch.zeros_like(receiver).scatter_add(0, slot, weight).clamp(min=1)
+    total = torch.zeros_like(receiver).scatter_add(0, slot, weight)
+    # Not clamp(min=1): a lone entry's total is exactly 1, where clamp's gradient varies by version.
+    total = total.masked_fill(total == 0, 1)
     return (weight / total.index_select(0, row)).masked_fill(is_left_out, 0), peak + total.log()
 
 
@@ -149,7 +151,7 @@ def _attend_backward(
     ptr: Tensor,
     index: Tensor,
     order: Tensor,
-) -> list[Tensor]:
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Go by columns. ``shared`` is the part of a logit's gradient that its whole row has."""
     grads = _empty_grads(grad, shared, log_total, value, sender, receiver, scale, counted)
     grad_value, grad_sender, grad_receiver, grad_scale = grads
@@ -174,10 +176,10 @@ def _attend_backward(
     return grads
 
 
-def _empty_grads(*inputs: Any) -> list[Tensor]:
+def _empty_grads(*inputs: Any) -> Any:
     value, sender, receiver, scale = inputs[3:7]
     like = (value, sender, receiver, value[:0] if scale is None else scale)
-    return [tensor.new_empty(tensor.shape) for tensor in like]
+    return tuple(tensor.new_empty(tensor.shape) for tensor in like)
 
 
 _attend_backward.register_fake(_empty_grads)

@@ -36,7 +36,7 @@ class RelationalLinear(NamedTuple):
     # positive and the root weights, and the other two of the negative weights.
     is_balanced: bool = False
 
-    def __call__(self, aggregated: Tensor, x_root: Tensor | None) -> Tensor:
+    def apply(self, aggregated: Tensor, x_root: Tensor | None) -> Tensor:
         out = linear(aggregated.flatten(1), self.weight.flatten(0, 1).t(), self.bias)
         return self.add_root(out, x_root)
 
@@ -63,7 +63,7 @@ def convolve(
     lin: RelationalLinear,
     reduce: str,
 ) -> Tensor:
-    """Compute ``lin(aggregate(x, adj, edge_weight), x_root)``, with no gradient for the edges."""
+    """Compute ``lin.apply(aggregate(x, adj, edge_weight), x_root)``; edges get no gradient."""
     num_relations, dtype = lin.weight.size(0), mean_dtype(x, reduce)
     matrix = adj.matrix(num_relations, split_source=False, split_target=True, mean_dtype=dtype)
     adjoint: tuple[Tensor | None, ...] = (None, None, None)

@@ -57,6 +57,16 @@ def check_per_edge(name: str, values: Tensor | None, num_edges: int) -> None:
         )
 
 
+def check_values_are_signs(values: Tensor) -> None:
+    """Refuse the values of a sparse matrix if they are weights, as ``ToSparseTensor`` stores."""
+    if values.is_floating_point() and values.numel() > 0 and values.min() >= 0:
+        raise ValueError(
+            "The sparse matrix holds floats of which none is negative, so they are taken for "
+            "weights and not signs. Pass 'edge_sign' with it, or build it with "
+            "ToSparseTensor(attr='edge_sign') or from integers"
+        )
+
+
 def check_range(index: Tensor, num_nodes: int, name: str) -> None:
     """Raise an error if a node index is out of range."""
     if index.numel() > 0:

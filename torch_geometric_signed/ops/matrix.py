@@ -1,4 +1,3 @@
-from copy import copy
 from typing import NamedTuple
 
 import torch
@@ -6,6 +5,8 @@ from torch import Tensor
 
 from torch_geometric_signed.ops.cache import cached
 from torch_geometric_signed.ops.kernels import compress, sddmm, spmm
+
+_INT32_LIMIT = 2**31
 
 
 class Layout(NamedTuple):
@@ -32,7 +33,7 @@ class SparseMatrix:
         self, row: Tensor, col: Tensor, shape: tuple[int, int], value: Tensor | None = None
     ) -> None:
         # 32-bit keys sort twice as fast.
-        dtype = torch.int32 if max(*shape, row.size(0)) < 2**31 else torch.int64
+        dtype = torch.int32 if max(*shape, row.size(0)) < _INT32_LIMIT else torch.int64
         self.row, self.col, self.shape, self.value = row.to(dtype), col.to(dtype), shape, value
         self._side = 0
         self._layouts: dict[int, Layout] = {}
@@ -40,15 +41,15 @@ class SparseMatrix:
 
     def t(self) -> "SparseMatrix":
         """Return the transpose, which shares all sorting with this matrix."""
-        out = copy(self)
+        out = self.with_value(self.value)
         out.row, out.col, out.shape = self.col, self.row, (self.shape[1], self.shape[0])
-        out._side = 1 - self._side
+        out._side, out._sorted_values = 1 - self._side, self._sorted_values
         return out
 
     def with_value(self, value: Tensor | None) -> "SparseMatrix":
         """Return the same pattern with other values, without sorting again."""
-        out = copy(self)
-        out.value, out._sorted_values = value, {}
+        out = SparseMatrix(self.row, self.col, self.shape, value)
+        out._side, out._layouts = self._side, self._layouts
         return out
 
     def scaled(self, factor: Tensor | None) -> "SparseMatrix":

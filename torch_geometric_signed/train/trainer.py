@@ -102,12 +102,9 @@ class Trainer:
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
         if ranks.rank > 0:  # Or all ranks would drop out the same units.
             torch.manual_seed(generator_for(seed, 0, ranks.rank).initial_seed())
-        self.optimizer = torch.optim.Adam(
-            model.parameters(),
-            weight_decay=self.settings.l2 or self.settings.weight_decay,
-            decoupled_weight_decay=not self.settings.l2,
-            fused=True,
-        )
+        optimizer = torch.optim.Adam if self.settings.l2 else torch.optim.AdamW
+        decay = self.settings.l2 or self.settings.weight_decay
+        self.optimizer = optimizer(model.parameters(), weight_decay=decay, fused=True)
         self.validation_output: Tensor | None = None
         self.history: list[Record] = []
         self.best_step, self.best_loss, self.best_state = 0, math.inf, dict[str, Any]()

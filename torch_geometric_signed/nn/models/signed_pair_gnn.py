@@ -118,7 +118,7 @@ class SignedPairGNN(LinkSignModel):
             h = h + self.polarity(adj) - self.polarity(adj.flip())
         layers = adj.layers(len(self.convs))
         for norm, conv, edges in zip(self.norms, self.convs, layers, strict=True):
-            h = edges.ends(h)[1] + conv(edges.ends(norm(h).relu_()), edges)
+            h = h[: edges.size[1]] + conv(edges.ends(norm(h).relu_()), edges)
         return h
 
     def embeddings(self, summary: Inputs) -> Tensor:

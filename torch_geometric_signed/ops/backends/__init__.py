@@ -32,10 +32,10 @@ def _load(name: str) -> ModuleType:
 
 @cache
 def _default_on_cuda() -> str:
-    """Triton, which is the fastest there, unless it or the C compiler that it needs is missing."""
+    """Triton, which is the fastest there, unless it, a C compiler or libcuda is missing."""
     try:
         require("triton").runtime.driver.active.get_current_target()
-    except (ImportError, RuntimeError, SubprocessError):
+    except (AssertionError, ImportError, OSError, RuntimeError, SubprocessError):
         return "torch"
     return "triton" if torch.version.cuda else "torch"
 

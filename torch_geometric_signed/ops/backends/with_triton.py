@@ -5,6 +5,7 @@ that it falls in, as far as the next cut. A second sums each row up to its first
 partial sums. A hub is so spread over many programs, and always added up in the same order.
 """
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -138,7 +139,7 @@ def dot_kernel(
 
 
 def _tile(x: Tensor) -> dict[str, int]:
-    if not x.is_cuda and not triton.knobs.runtime.interpret:
+    if not x.is_cuda and os.environ.get("TRITON_INTERPRET") != "1":
         raise ValueError("The 'triton' back end needs CUDA tensors, or TRITON_INTERPRET=1")
     channels = min(128, triton.next_power_of_2(x.size(1)))
     return {"ROWS": min(128, TILE // channels), "CHANNELS": channels}
