@@ -28,14 +28,13 @@ RANKED_USERS, K = 2000, 10
 def rating_data(name: str, max_rating: float) -> HeteroData:
     if name == "generated":
         return datasets.generate_social_ratings(2000, 500, 20000, 30000, inconsistent=0.3)
-    if name == "wiki-elec":  # Votes before 2007 are links; later ones rate the candidates.
+    if name == "wiki-elec":  # Votes in elections before 2007 are links; later ones rate elections.
         votes = load(name)
-        early = votes.edge_time < pd.Timestamp("2007").timestamp()
-        linked, table = (
-            early & (votes.edge_sign != 0),
-            torch.cat([votes.edge_index, votes.edge_sign[None]]),
-        )
-        data = rating_graph(*table[:, ~early], links=list(table[:, linked]))
+        is_early = pd.Series(votes.edge_time < pd.Timestamp("2007").timestamp())
+        early = torch.tensor(is_early.groupby(votes.edge_election.numpy()).transform("mean") > 0.5)
+        links = keep_edges(votes, early & (votes.edge_sign != 0))
+        rated = (votes.edge_index[0], votes.edge_election, votes.edge_sign)
+        data = rating_graph(*(c[~early] for c in rated), links=[*links.edge_index, links.edge_sign])
     else:
         data = load(name) if name in datasets.BY_NAME else read_ratings(*name.split(","))
     data[RATES].rating.clamp_(max=max_rating)

@@ -38,3 +38,12 @@ def backend(request, device):
             pytest.skip("Triton runs on a CPU only in its interpreter")
     with use_backend(request.param):
         yield device
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="edges.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write

@@ -73,3 +73,9 @@ def finish(*arguments, **options):
         out, err = job.communicate(timeout=240)
         assert job.returncode == 0, err
     return out, err
+
+
+def rows(data):
+    """Return a signed graph's edges as (source id, target id, signed weight)."""
+    value = data.edge_sign * data.get("edge_weight", 1)
+    return list(zip(*data.node_id[data.edge_index].tolist(), value.tolist(), strict=True))

@@ -4,6 +4,7 @@ import gzip
 import re
 import runpy
 import shlex
+import shutil
 import sys
 from argparse import ArgumentParser
 from dataclasses import replace
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, finish
+from helpers import REAL_DATA, ROOT, finish, needs_real_data
 
 from torch_geometric_signed.cli import main
 from torch_geometric_signed.datasets import BitcoinAlpha, generate_social_ratings
@@ -59,6 +60,23 @@ def test_the_readmes_commands(workplace, capsys):
         outputs[line.split()[1]] = capsys.readouterr().out
     assert len(outputs["predict"].splitlines()) == 5 and "\nann," in outputs["recommend"]
     assert "commonest sign" in outputs["demo"] and "mean rating" in outputs["demo"]
+
+
+@needs_real_data
+def test_the_readmes_commands_on_real_data(tmp_path, monkeypatch, capsys):
+    """Bitcoin-Alpha and FilmTrust, under the README's names; FilmTrust's user 1 stands for ann."""
+    monkeypatch.chdir(tmp_path)
+    trades = gzip.decompress((REAL_DATA / "snap" / BitcoinAlpha.files[0].name).read_bytes())
+    Path("edges.csv").write_bytes(trades)
+    Path("pairs.csv").write_text("1,2\n2,7604\n")
+    shutil.copy(REAL_DATA / "filmtrust" / "ratings.txt", "ratings.csv")
+    for line in "".join(blocks(PAGES[0], "console")).splitlines():
+        if " ratings.csv" in line:
+            shutil.copy(REAL_DATA / "filmtrust" / "trust.txt", "edges.csv")
+        assert main(shlex.split(line.replace(" ann", " 1"))[1:]) == 0
+    out, err = capsys.readouterr()
+    assert "22,650 positive, 1,536 negative" in out and "warning" not in err
+    assert re.search(r"^2,7604,[\d.e-]+,-1$", out, re.MULTILINE)  # The most distrusted account.
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,21 @@ WRITES = ("user", "writes", "item")
 
 Graph: TypeAlias = Data | HeteroData
 
+MAX_ISOLATED_NODES = 10_000_000
+# Enough edges of one sign to tell whether they are mirrored.
+_MANY_EDGES = 40
+
+
+def check_node_count(num_nodes: int | None, num_edges: int) -> None:
+    """Refuse a graph whose node numbers are evidently ids, before allocating anything for them."""
+    if num_nodes is None:
+        raise ValueError("The graph has no 'num_nodes'")
+    if num_nodes - 2 * num_edges > MAX_ISOLATED_NODES:
+        raise ValueError(
+            f"The graph has {num_nodes:,} nodes for {num_edges:,} edges, past the limit of "
+            f"{MAX_ISOLATED_NODES:,} isolated nodes. If its edges hold ids, pass them as pairs"
+        )
+
 
 def labelled_store(data: Graph) -> Any:
     """Return the storage of the edges that models predict: the ratings, or the signed edges."""
@@ -32,14 +47,47 @@ def labelled_edges(data: Graph) -> tuple[Tensor, Tensor]:
     return store.edge_index, store.rating if isinstance(data, HeteroData) else store.edge_sign
 
 
+def reverse_ratings(data: HeteroData) -> list[tuple[str, str, str]]:
+    """Return the edge types that hold the ratings again, from item to user.
+
+    They have a ``rating``, or an edge for each rated pair; PyG's ``ToUndirected`` adds one.
+    """
+
+    def is_reverse(store: Any) -> bool:
+        if "rating" in store:
+            return True
+        rated, own = pair_keys(data[RATES].edge_index), pair_keys(store.edge_index.flip(0))
+        return bool(torch.isin(rated, own).all())
+
+    return [
+        edge_type
+        for edge_type, store in data.edge_items()
+        if edge_type[::2] == ("item", "user") and RATES in data.edge_types and is_reverse(store)
+    ]
+
+
 def keep_edges(data: Graph, keep: Tensor) -> Graph:
-    """Return the graph with a subset of its labelled edges, given as a mask or as indices."""
+    """Return the graph with a subset of its labelled edges, given as a mask or as indices.
+
+    The ratings that are left out leave any reverse relation too.
+    """
     index = keep.nonzero().squeeze(1) if keep.dtype == torch.bool else keep
-    if isinstance(data, HeteroData):
-        return data.edge_subgraph({RATES: index})
-    out = data.edge_subgraph(index)
-    out.num_nodes = data.num_nodes  # PyG would infer a smaller one from the remaining edges.
-    return out
+    if not isinstance(data, HeteroData):
+        out = copy(data)
+        out.node_id = None  # PyG takes a list that is as long as the edges for one of theirs.
+        out = out.edge_subgraph(index)
+        # It would also infer a smaller number of nodes from the remaining edges.
+        out.num_nodes, out.node_id = data.num_nodes, data.get("node_id")
+        return out
+    subsets, rated = {RATES: index}, data[RATES].edge_index
+    for edge_type in reverse_ratings(data):
+        edges = data[edge_type].edge_index.flip(0)
+        if torch.equal(edges, rated):
+            subsets[edge_type] = index
+        else:
+            is_left_out = torch.ones_like(rated[0], dtype=torch.bool).index_fill_(0, index, False)
+            subsets[edge_type] = ~torch.isin(pair_keys(edges), pair_keys(rated[:, is_left_out]))
+    return data.edge_subgraph(subsets)
 
 
 def first_edges(data: Graph, count: int) -> Graph:
@@ -96,22 +144,62 @@ def last_of_repeats(
     return is_last
 
 
+def count_mirrored(edge_index: Tensor) -> tuple[int, int]:
+    """Count the distinct edges between two nodes, and those of them whose reverse is there too."""
+    if (is_loop := edge_index[0] == edge_index[1]).any():
+        edge_index = edge_index[:, ~is_loop]
+    edges, pairs = (len(distinct_(pair_keys(edge_index, ordered))) for ordered in (True, False))
+    return edges, 2 * (edges - pairs)
+
+
+def _mirrors_by_sign(data: Data) -> Tensor:
+    """Return :func:`count_mirrored` of the positive, the negative and the neutral edges."""
+    sign = data.edge_sign.sign()
+    return torch.tensor([count_mirrored(data.edge_index[:, sign == s]) for s in (1, -1, 0)])
+
+
 def is_mirrored(data: Data) -> bool:
     """Whether every edge has a reverse edge of the same sign, as in an undirected PyG graph."""
-    sign, edge_index = data.edge_sign.sign(), data.edge_index
-    return all(
-        torch.equal(*(distinct_(pair_keys(way)) for way in (edges, edges.flip(0))))
-        for edges in (edge_index[:, sign == value] for value in (-1, 0, 1))
-    )
+    edges, mirrored = _mirrors_by_sign(data).sum(dim=0)
+    return bool(edges == mirrored)
 
 
-def first_times(data: Graph, group: Tensor) -> Tensor:
-    """Return for each labelled edge the earliest ``edge_time`` in its group."""
+def seems_undirected(data: Data) -> bool:
+    """Whether the edges list undirected links both ways, though some mirrors may be missing.
+
+    That is so if nine in ten have a mirror of their sign, and at least half of each common sign.
+    The directed Bitcoin markets reach eight in ten, but only a fifth of their negative edges. It is
+    also so if half have a mirror, and among many of both signs the two directions never disagree,
+    as after a random split of such a list.
+    """
+    distinct, reciprocated = count_mirrored(data.edge_index)
+    if 2 * reciprocated < distinct:
+        return False
+    edges, mirrored = _mirrors_by_sign(data).t()
+    each_sign = ((2 * mirrored >= edges) | (edges < _MANY_EDGES)).all()
+    nearly_all = each_sign and mirrored.sum() >= 0.9 * edges.sum()
+    always_agree = mirrored.sum() >= 0.999 * reciprocated and mirrored[:2].min() >= _MANY_EDGES
+    return bool(nearly_all or always_agree)
+
+
+def link_times(data: Graph, undirected: bool) -> Tensor:
+    """Return each labelled edge's time; both directions of an undirected link get the later one.
+
+    Of a repeated link, the k-th edge in one direction goes with the k-th in the other.
+    """
     store = labelled_store(data)
     if "edge_time" not in store:
         raise ValueError("A split by time needs an 'edge_time' for each edge")
     time = store.edge_time
-    return time.scatter_reduce(0, group, time, "amin", include_self=False)[group]
+    if not undirected:
+        return time
+    by_time = time.argsort(stable=True)
+    keys, order = pair_keys(store.edge_index)[by_time].sort(stable=True)
+    repeat = torch.empty_like(keys)
+    repeat[by_time[order]] = torch.arange(len(keys)).to(keys) - torch.searchsorted(keys, keys)
+    occurrences = torch.stack([edge_groups(data, both_directions=True), repeat])
+    link = pair_keys(occurrences).unique(return_inverse=True)[1]
+    return time.scatter_reduce(0, link, time, "amax", include_self=False)[link]
 
 
 def edge_groups(data: Graph, both_directions: bool) -> Tensor:

@@ -1,11 +1,13 @@
 import io
 import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
@@ -13,6 +15,8 @@ from torch_geometric_signed import LinkSignClassifier, SocialRecommender, train
 from torch_geometric_signed.cli import main
 from torch_geometric_signed.datasets import generate_social_ratings
 from torch_geometric_signed.graph import LINKS, RATES
+from torch_geometric_signed.io import atomic
+from torch_geometric_signed.train import mapping
 
 DATA = generate_social_ratings(40, 30, 400, 400)
 EDGES = pd.DataFrame(
@@ -31,6 +35,8 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     EDGES.to_csv("edges.csv", index=False)
     RATINGS.to_csv("ratings.csv", index=False)
+    for name, table in (("links", EDGES), ("ratings", RATINGS)):
+        table[:300].to_csv(f"train-{name}.csv", index=False)
 
     def call(command, status=0):
         try:
@@ -55,11 +61,13 @@ def test_signs_from_file_to_predictions_and_pictures(run, tmp_path):
         table["p_positive"], model.fit(pairs, EDGES["sign"]).predict_proba(pairs)[:, 1], 1e-3
     )
     assert (table["sign"] == model.predict(pairs)).all()
-    scores = json.loads(run("evaluate model edges.csv --json --plot pictures").out)
-    assert scores["auc"] == pytest.approx(
-        roc_auc_score(EDGES["sign"], table["p_positive"]), abs=1e-3
-    )
+    assert "holds all 400" in run("evaluate model edges.csv", 1).err
     assert run("explain model 1 2").out == model.evidence(1, 2).to_csv(index=False)
+    run(f"fit signs train-links.csv {FIT}")
+    out, err = run("evaluate model edges.csv --json --plot pictures")
+    table = pd.read_csv(io.StringIO(run("predict model edges.csv").out))
+    auc = roc_auc_score(EDGES["sign"][300:], table["p_positive"][300:])
+    assert json.loads(out)["auc"] == pytest.approx(auc, abs=1e-3) and "Left out 300 of 400" in err
     summary = json.loads(run("inspect edges.csv --json --plot pictures").out)
     assert summary["negative"] == (EDGES["sign"] < 0).sum()
     pictures = {
@@ -69,7 +77,7 @@ def test_signs_from_file_to_predictions_and_pictures(run, tmp_path):
 
 
 def test_ratings_from_file_to_recommendations(run, tmp_path):
-    fit = run(f"fit ratings ratings.csv --links edges.csv {FIT} --plot .")
+    fit = run(f"fit ratings train-ratings.csv --links edges.csv {FIT} --plot .")
     assert all(
         text in fit.out for text in ("without links", "mean rating", "links change the RMSE")
     )
@@ -78,7 +86,7 @@ def test_ratings_from_file_to_recommendations(run, tmp_path):
     table = pd.read_csv(io.StringIO(run("predict model ratings.csv").out))
     assert list(table) == ["user", "item", "rating"]
     assert_allclose(table["rating"], model.predict(pairs), 1e-4)
-    rmse = model.evaluate(pairs, RATINGS["rating"])["rmse"]
+    rmse = (model.predict(pairs) - RATINGS["rating"])[300:].pow(2).mean() ** 0.5
     assert f"{rmse:.4f}" in run("evaluate model ratings.csv").out
     recommended = run("recommend model 3 stranger -k 2")
     items = pd.read_csv(io.StringIO(recommended.out))["item"]
@@ -139,7 +147,13 @@ def test_a_data_sets_name_works_as_a_file(run, tmp_path, monkeypatch):
         ("fit signs edges.csv --out ./edges.csv", 1, "also an input"),
         ("fit signs edges.csv --out model --model best", 1, "'sinp'"),
         ("fit signs edges.csv --out model --seed -1", 1, "eed"),
-        ("fit signs ratings.csv --out model --columns 0,1,2", 1, "both classes"),
+        ("fit signs ratings.csv --out model --columns 0,1,2", 1, "Set --threshold to"),
+        ("fit signs ratings.csv --out model --threshold 0", 1, "both classes"),
+        ("fit signs edges.csv --out model --device mps", 1, "'cpu' or 'cuda'"),
+        ("fit ratings ratings.csv --out model --unsigned", 1, "--unsigned needs a table of links"),
+        ("fit ratings ratings.csv --out model --links-header", 1, "--links-header needs a table"),
+        ("inspect edges.csv --signs 1=yes", 2, "such as 1=+"),
+        ("inspect edges.csv --sheet first", 1, "--sheet does not apply"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_training(run, monkeypatch, command, status, cause):
@@ -147,6 +161,79 @@ def test_a_mistake_gets_one_line_before_any_training(run, monkeypatch, command, 
     out, err = run(command, status)
     errors = [line for line in err.splitlines() if not line.startswith("Read ")]
     assert out == "" and len(errors) == 1 and cause in errors[0]
+
+
+def test_the_command_says_which_column_it_took_for_what(run, tmp_path):
+    (tmp_path / "e.csv").write_text("n,Vote,To,From\nx,1,a,b\ny,-1,b,c\n")
+    said = "the source from 'From', the target from 'To', the sign from 'Vote'"
+    assert said in run("inspect e.csv").err
+
+
+def test_pairs_are_read_by_the_headings_of_the_training_table(run):
+    table = EDGES.set_axis(["buyer", "seller", "sign"], axis=1)
+    table.to_csv("trades.csv", index=False)
+    table[["seller", "buyer"]].to_csv("swapped.csv")
+    run(f"fit signs trades.csv {FIT}")
+    assert run("predict model swapped.csv").out == run("predict model edges.csv").out
+
+
+def test_the_latest_rating_and_link_count_wherever_they_stand(run, tmp_path):
+    rows = "ann,Heat,1,2024-05-01\nbo,Heat,3,2023-01-01\nann,Heat,5,2020-01-01\n"
+    (tmp_path / "r.csv").write_text(rows)
+    (tmp_path / "l.csv").write_text("ann,bo,-1,2024-05-01\nann,bo,1,2020-01-01\n")
+    run(f"fit ratings r.csv --links l.csv {FIT}")
+    model = SocialRecommender.load("model")
+    assert model.rating_range_ == (1, 3) and model.graph_[LINKS].edge_sign.tolist() == [-1]
+    (tmp_path / "t.csv").write_text(rows + "bo,Heat,2,2025-01-01\n")
+    assert "Scores on 1 pairs" in run("evaluate model t.csv").out
+
+
+def test_an_error_in_the_links_names_a_flag_that_mends_it(run):
+    EDGES.assign(note=7).to_csv("odd.csv", header=False)
+    fit = f"fit ratings ratings.csv --links odd.csv --no-comparison {FIT}"
+    assert "set --links-columns" in run(fit, 1).err
+    run(f"{fit} --links-columns 1,2,3")
+    assert SocialRecommender.load("model").graph_[LINKS].edge_sign.tolist() == list(EDGES["sign"])
+
+
+def test_zero_stays_neutral_in_a_test_file_without_negative_links(run):
+    EDGES[:300].assign(sign=[1, -1, 0] * 100).to_csv("e.csv", index=False)
+    EDGES[300:].assign(sign=[1, 0] * 50).to_csv("t.csv", index=False)
+    run(f"fit signs e.csv {FIT}")
+    out, err = run("evaluate model t.csv")
+    assert "Scores on 50 pairs" in out and "50 neutral" in err
+
+
+def test_our_own_output_reads_back(run, tmp_path):
+    names = {0: "@ann", 1: "=1+1", 2: "-x"}
+    EDGES.astype(object).replace({"source": names, "target": names}).to_csv("e.csv", index=False)
+    run(f"fit signs e.csv {FIT}")
+    (tmp_path / "out.csv").write_text(first := run("predict model e.csv").out)
+    again = run("predict model out.csv")
+    assert "'@ann" in first and again.out == first and "not seen" not in again.err
+    assert run("explain model '@ann 5").out == run("explain model @ann 5").out
+
+
+def test_ids_that_the_terminal_cannot_show(run, tmp_path, monkeypatch):
+    (tmp_path / "e.csv").write_text("Ωμέγα,李,-1\n李,b,1\n", encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert main(["inspect", "e.csv"]) == 0 and b"\\u674e" in written.getvalue()
+
+
+def test_running_out_of_memory_ends_in_one_line(run, monkeypatch):
+    monkeypatch.setattr(train.Trainer, "step", lambda *_: torch.empty(2**58))
+    assert "error: out of memory" in run(f"fit signs edges.csv {FIT}", 1).err.splitlines()[-1]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("options", ["", "--checkpoint state", "--map-folder ."])
+def test_a_full_disk_ends_in_one_line(run, monkeypatch, options):
+    def full(*args, **kwargs):
+        return open("/dev/full", "wb")
+
+    monkeypatch.setattr(atomic, "open", full, raising=False)
+    monkeypatch.setattr(mapping, "NamedTemporaryFile", full)
+    assert "No space left" in run(f"fit signs edges.csv {FIT} {options}", 1).err.splitlines()[-1]
 
 
 def test_ctrl_c_leaves_the_old_model(run, tmp_path, monkeypatch):

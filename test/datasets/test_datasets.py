@@ -12,6 +12,7 @@ from torch_geometric_signed import datasets
 from torch_geometric_signed.datasets.download import MIRROR_VARIABLE
 from torch_geometric_signed.graph import LINKS, RATES, WRITES
 from torch_geometric_signed.io import read_ratings
+from torch_geometric_signed.transforms import TemporalSplit
 
 
 @needs_real_data
@@ -32,6 +33,8 @@ def test_real_networks_have_their_published_counts(cls, counts, tmp_path, monkey
     if cls is datasets.WikiElec:
         years = pd.to_datetime(data.edge_time.numpy(), unit="s").year
         assert (years.min(), years.max()) == (2004, 2008)
+        train, _, test = TemporalSplit(0, 0.2)(data)
+        assert train.edge_time.max() < test.edge_label_time.min()
 
 
 @needs_real_data
@@ -99,10 +102,26 @@ def test_extended_epinions_asks_for_a_manual_download(tmp_path, monkeypatch):
 def test_wiki_rfa_layout(tmp_path):
     block = "SRC:{}\nTGT:Zoë\nVOT:{}\nRES:1\nYEA:2013\nDAT:{}\nTXT:DAT: a comment\n\n"
     votes = [("NA", 1, "00:01, 1 January 2013"), ("", 1, ""), ("A: B", -1, "")]
+    votes += [("NA", 1, date) for date in ("00:02, 1 Jan 2013", "2 Janry 2013 (UTC)")]
     put(tmp_path, "wiki-rfa", {"wiki-RfA.txt": "".join(block.format(*vote) for vote in votes)})
     data = datasets.WikiRfA(tmp_path)[0]
-    assert list(data.node_id) == ["NA", "A: B", "Zoë"] and data.edge_sign.tolist() == [1, -1]
-    assert data.edge_time.tolist() == [1356998460, 1356998400]
+    assert list(data.node_id) == ["NA", "A: B", "Zoë"] and data.edge_sign[:2].tolist() == [1, -1]
+    assert (data.edge_time - 1356998400).tolist() == [60, 0, 120, 86400]
+
+
+def test_wiki_elec_keeps_each_possible_time(tmp_path):
+    election = "E\t1\r\nT\t{}\r\nU\t{}\tname\r\nN\t-1\tUNKNOWN\r\n"
+    days = [("2005-01-01", "2005-01-03", "2086-05-13"), ("2006-01-01",)]
+    text = "".join(
+        election.format("2004-06-01 00:00:00", 7)
+        + "".join(f"V\t1\t{k}\t{day} 00:00:00\tvoter\r\n" for k, day in enumerate(own))
+        for own in days
+    )
+    put(tmp_path, "wiki-elec", {"wikiElec.ElecBs3.txt": text})
+    data = datasets.WikiElec(tmp_path)[0]
+    dates = pd.to_datetime(data.edge_time.numpy(), unit="s").strftime("%Y-%m-%d").tolist()
+    assert dates == ["2005-01-01", "2005-01-03", "2005-01-02", "2006-01-01"]
+    assert data.edge_election.tolist() == [0, 0, 0, 1]
 
 
 def test_slashdot_defaults_to_the_papers_snapshot(tmp_path):

@@ -34,9 +34,14 @@ def test_beats_the_mean(name, share, device):
     assert model.evaluate(test)["rmse"] < share * model.baseline(test)["rmse"]
 
 
+@pytest.mark.filterwarnings("ignore:.*(unknown to the model|uses no)")
 @pytest.mark.parametrize("name", RATING_MODELS)
 @pytest.mark.parametrize("links", [None, [], [["c", "a", 1]], [["c", "a", 1], ["a", "b", -1]]])
 def test_tiny_data_and_unseen_ids_stay_within_the_range(name, links):
+    if links is None and name in ("socialmf", "trustmf", "tdrec", "recssn"):
+        with pytest.raises(ValueError, match="learns from links"):
+            recommender(2, model=name).fit(FEW, [0.1, 0.7, 0.4])
+        return
     model = recommender(2, model=name).fit(FEW, [0.1, 0.7, 0.4], links=links)
     out = model.predict([["b", "y"], ["c", "x"], ["new", "x"], ["a", "new"], ["new", "new"]])
     assert ((out >= 0.1) & (out <= 0.7)).all()
@@ -135,7 +140,8 @@ def test_cross_validation():
     [
         (FEW, [1, np.nan, 2], None, "'ratings' must be finite.*row 1"),
         (FEW, [1, 2, 3], [[1, 2, 1]], "No id in the links"),
-        (FEW, [1, 2, 3], [["a", "b"]], "3 columns"),
+        (FEW, [1, 2, 3], [["a", "b", 1, 1]], "3 columns"),
+        (FEW, [1, 2, 3], [["a", "b", 5], ["b", "a", 1]], "none is negative.*'threshold'"),
         (FEW, [1, 2, 3], [["a", "b", np.nan]], "'links' must be finite"),
         ([], [], None, "no ratings"),
     ],

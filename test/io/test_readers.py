@@ -6,30 +6,16 @@ import zipfile
 import pandas as pd
 import pytest
 import torch
-from helpers import REAL_DATA, needs_real_data
+from helpers import REAL_DATA, needs_real_data, rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 from torch_geometric_signed.graph import LINKS, RATES
-from torch_geometric_signed.io import TableError, read_edges, read_ratings, table
+from torch_geometric_signed.io import TableError, files, read_edges, read_ratings
 
 CLEAN = "source,target,sign\nZoë,007,1\nNA,Zoë,-1\n007,7,1\n"
 ROWS = [("Zoë", "007", 1), ("NA", "Zoë", -1), ("007", "7", 1)]
 BODY = CLEAN.partition("\n")[2]
-
-
-def rows(data):
-    value = data.edge_sign * data.get("edge_weight", 1)
-    return list(zip(*data.node_id[data.edge_index].tolist(), value.tolist(), strict=True))
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="edges.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
 
 
 SAVED_FORMS = {
@@ -59,6 +45,16 @@ SAVED_FORMS = {
     "zero and one": CLEAN.replace("-1", "0"),
     "plus and minus": BODY.replace("-1", "\u2212").replace(",1", ",+"),
     "words": CLEAN.replace("-1", "Distrust").replace(",1", ",TRUST"),
+    "two colons": BODY.replace(",", "::"),
+    "typed headings": "source:token\ttarget:token\tsign:float\n" + BODY.replace(",", "\t"),
+    "numbered rows": "#,source,target,sign\n1,Zoë,007,1\n2,NA,Zoë,-1\n3,007,7,1\n",
+    "R's row names": "source target sign\n1 Zoë 007 1\n2 NA Zoë -1\n3 007 7 1\n",
+    "pandas' index, unknown headings": ",p,q,r\n5,Zoë,007,1\n3,NA,Zoë,-1\n9,007,7,1\n",
+    "pandas' index and numbers": ",0,1,2\n0,Zoë,007,1\n1,NA,Zoë,-1\n2,007,7,1\n",
+    "no heading for the sign": "source,target,\n" + BODY,
+    "marks in free text": "note,from,to,sign\n# 1,Zoë,007,1\n%off,NA,Zoë,-1\nok,007,7,1\n",
+    "Gephi's empty label": "Source,Target,Type,Label,Weight\n"
+    "Zoë,007,Directed,,1\nNA,Zoë,Directed,,-1\n007,7,Directed,,1\n",
     "decomposed accent": CLEAN.replace("ë", "e\u0308", 1),
 }
 
@@ -108,8 +104,10 @@ ids = st.one_of(names, st.integers(-(2**64), 2**64).map(str))
     st.sampled_from(",;\t"),
 )
 def test_what_pandas_writes_comes_back(file, edges, sep):
+    edges = [*edges, ("1", "2", -1)]  # Without a negative value, a column has no signs.
     text = pd.DataFrame(edges, columns=["source", "target", "sign"]).to_csv(sep=sep, index=False)
-    assert [(str(u), str(v), w) for u, v, w in rows(read_edges(file(text)))] == edges
+    data = read_edges(file(text), raw_ids=True)
+    assert [(str(u), str(v), w) for u, v, w in rows(data)] == edges
 
 
 def test_a_column_of_whole_floats_is_integers(file):
@@ -126,6 +124,8 @@ def test_a_huge_id_is_one_node(file):
     [
         ("2024-01-02", "2024-01-13"),
         ("2024-01-02T01:00:00+01:00", "2024-01-13 00:00"),
+        ("2024-01-01 19:00-05:00", "2024-01-13T00:00:00Z"),
+        ("2 Jan 2024 01:00 +0100", "13 Jan 2024"),
         ("2024/01/02", "2024/01/13"),
         ("02/01/2024", "13/01/2024"),
         ("1/2/24", "1/13/24"),
@@ -145,7 +145,7 @@ def test_date_spellings(file, dates):
     [
         ("a,b,1,01/02/2024\n", "row 1.*'dayfirst'", {"dayfirst": True}, [("a", "b", 1)]),
         ("a,b,1,soon\n", "row 1.*'skip_time'", {"skip_time": True}, [("a", "b", 1)]),
-        ("a;b;1,250\n", "row 1.*'decimal'", {"decimal": ","}, [("a", "b", 1.25)]),
+        ("a;b;-1,250\n", "row 1.*'decimal'", {"decimal": ","}, [("a", "b", -1.25)]),
         ("a,b,4,5,-1\n", "5 columns.*'columns'", {"columns": [0, 1, 4]}, [("a", "b", -1)]),
         ("p,q,r,s\na,b,1,-1\n", "'columns'", {"columns": ["Q", "p", "s"]}, [("b", "a", -1)]),
         ("#a,b,1\n", "row 1.*'comments'", {"comments": ""}, [("#a", "b", 1)]),
@@ -170,7 +170,7 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(file, text, message,
     [
         ("", "found no row"),
         ("source,target,sign\n", "no rows"),
-        ("source,target\na,b\n", "3 columns"),
+        ("source\na\n", "found no row with the columns"),
         (CLEAN + "\n# note\na,b,maybe\n", "row 7: the sign 'maybe'"),
         (CLEAN + "a,b,nan\n", "row 5: the sign 'nan'"),
         (CLEAN + "a,,1\n", "row 5: the target is missing"),
@@ -193,15 +193,16 @@ def test_a_damaged_file(file, name):
 
 
 def test_the_size_limit_holds_for_the_uncompressed_text(file, monkeypatch):
-    monkeypatch.setattr(table, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
     for path in (file(BODY * 100), file(gzip.compress(BODY.encode() * 100), "e.csv.gz")):
         with pytest.raises(TableError, match="limit"):
             read_edges(path)
 
 
 def test_zeros_are_neutral_unless_the_column_is_zero_and_one(file):
-    for text in ("a,b,2\nb,c,0\n", "a,b,trust\nb,c,neutral\n"):
-        assert read_edges(file(text)).edge_sign.tolist() == [1, 0]
+    assert read_edges(file("a,b,2\nb,c,0\nc,a,-1\n")).edge_sign.tolist() == [1, 0, -1]
+    assert read_edges(file("a,b,2\nb,c,0\n"), threshold=0).edge_sign.tolist() == [1, 0]
+    assert read_edges(file("a,b,trust\nb,c,neutral\n")).edge_sign.tolist() == [1, 0]
 
 
 def test_ids_match_across_files(file):

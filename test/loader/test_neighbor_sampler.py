@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pandas as pd
 import pytest
 import torch
 from helpers import graphs
@@ -8,10 +9,12 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 from torch_geometric.data import Data
 from torch_geometric.loader import LinkLoader, NodeLoader
+from torch_geometric.transforms import ToUndirected
 
 from torch_geometric_signed import SignedAdjacency
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.graph import LINKS, RATES, keep_edges, pair_keys
+from torch_geometric_signed.io import read_edges
 from torch_geometric_signed.loader import (
     SignedLinkLoader,
     SignedNeighborSampler,
@@ -146,3 +149,19 @@ def test_bad_input_is_named():
         next(iter(SignedLinkLoader(data, [2], edge_label_index=torch.tensor([[0], [10]]))))
     with pytest.raises(ValueError, match="neg_sampling"):
         next(iter(LinkLoader(data, SignedNeighborSampler(data, [2]), neg_sampling="binary")))
+
+
+def test_a_batch_has_the_text_ids_of_its_nodes():
+    table = pd.DataFrame({"source": list("abcd"), "target": list("bcda"), "sign": [1, -1, -1, 1]})
+    seen = []
+    for batch in SignedLinkLoader(read_edges(table), [1], batch_size=2):
+        seen += batch.node_id[batch.edge_label_index.t()].tolist()
+    assert seen == table[["source", "target"]].to_numpy().tolist()
+
+
+def test_target_ratings_are_hidden_in_the_reverse_relation_too():
+    data = ToUndirected(merge=False)(generate_social_ratings(20, 15, 100, 40))
+    batch = next(iter(SignedLinkLoader(data, [-1, -1], batch_size=10)))
+    reverse = batch["item", "rev_rates", "user"]
+    assert len(reverse.e_id) > 50 and reverse.e_id.min() == 10
+    assert torch.equal(reverse.in_degree, batch[RATES].out_degree)

@@ -17,6 +17,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import MessagePassing, Sequential, to_hetero
+from torch_geometric.transforms import ToSparseTensor
 
 from torch_geometric_signed import SignedAdjacency
 from torch_geometric_signed.nn import (
@@ -207,6 +208,28 @@ def test_receivers_without_features(case, path):
     layer, x, graph = path(case.build()), case.features(), random_graph(N, 5)
     expected = case.reference(layer, x, 0 * case.features(5), *graph)
     assert_close(layer((x, None), *graph, size=(N, 5)), expected)
+
+
+@all_cases
+def test_the_output_depends_on_values_and_not_on_which_tensor_holds_them(case, path):
+    layer, x, graph = path(case.build()), case.features(), random_graph()
+    assert_close(call(layer, (x, x), *graph), call(layer, (x, x.clone()), *graph))
+
+
+@all_cases
+@pytest.mark.parametrize("weighted", [True, False])
+def test_after_to_sparse_tensor(case, weighted):
+    layer, x = case.build(), case.features()
+    edge_index = torch.tensor([[0, 1, 2, 3, 4, 5], [1, 0, 0, 6, 1, 1]])
+    data = Data(edge_index=edge_index, edge_sign=torch.tensor([1, -1, 1, -1, -1, 1]), num_nodes=N)
+    data.edge_weight = torch.arange(1.0, 7) if weighted else None
+    weights, signs = ToSparseTensor()(data), ToSparseTensor(attr="edge_sign")(data)
+    with pytest.raises(ValueError, match="'edge_sign'"):
+        call(layer, x, weights.adj_t)
+    order = edge_index[1].argsort(stable=True)
+    expected = case.reference(layer, x, x, edge_index[:, order], data.edge_sign[order])
+    assert_close(call(layer, x, weights.adj_t, weights.edge_sign), expected)
+    assert_close(call(layer, x, signs.adj_t), expected)
 
 
 @cases(lambda case: case.maps_x)

@@ -71,6 +71,16 @@ def test_the_file_of_another_fit_is_refused_and_kept(tmp_path):
     assert path.read_bytes() == before
 
 
+def test_any_changed_byte_is_noticed(tmp_path):
+    path = tmp_path / "state"
+    classifier().fit(DATA, checkpoint=path)
+    whole = path.read_bytes()
+    for place in range(0, len(whole), len(whole) // 7):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            classifier().fit(DATA, checkpoint=path)
+
+
 def test_other_files_are_refused_and_kept(tmp_path):
     path = tmp_path / "state"
     torch.save({"weights": torch.ones(3)}, path)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+import torch.distributed as dist
 from helpers import finish, torchrun
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.testing import assert_close
@@ -15,6 +16,7 @@ from torch_geometric_signed import LinkSignClassifier
 from torch_geometric_signed.cli import main
 from torch_geometric_signed.datasets import generate_signed_network
 from torch_geometric_signed.train import Ranks
+from torch_geometric_signed.train.distributed import is_first, own_gpu
 
 PROGRAM = Path(__file__).with_name("ranks_program.py")
 DATA = generate_signed_network(60, 600)
@@ -70,3 +72,17 @@ def test_nccl():
     finish(*command("--steps 4 --batch-size 32 --checkpoint state --out joined"), ranks=1)
     assert main(f"{FIT} --steps 4 --batch-size 32 --out alone".split()) == 0
     assert_allclose(predictions("joined"), predictions("alone"), atol=0.01)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_in_a_programs_own_group_ranks_know_their_place(rank, monkeypatch):
+    """As under mp.spawn, which sets no environment variables. The GPUs are mocks."""
+    for name in ("RANK", "LOCAL_RANK"):
+        monkeypatch.delenv(name, raising=False)
+    group = {"is_initialized": True, "get_rank": rank, "get_world_size": 2}
+    for module, answers in ((dist, group), (torch.cuda, {"current_device": 0, "device_count": 2})):
+        for name, answer in answers.items():
+            monkeypatch.setattr(module, name, lambda answer=answer: answer)
+    monkeypatch.setattr(torch.cuda, "set_device", (chosen := []).append)
+    Ranks.join(torch.device("cuda", own_gpu()))
+    assert is_first() == (rank == 0) and chosen == [torch.device("cuda", rank)]

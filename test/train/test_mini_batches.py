@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from torch_geometric_signed import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
-from torch_geometric_signed.estimators import plan
+from torch_geometric_signed.estimators import memory, plan
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, labelled_edges
 from torch_geometric_signed.nn.models import ESSRec, SignedPairGNN, SiNP, SocialResidualGNN
 from torch_geometric_signed.ops import SparseMatrix
@@ -165,6 +165,30 @@ def test_mini_batches_are_the_default_when_memory_is_short(monkeypatch):
     # A fold of 150 has nine parts in place of two.
     assert (model.batch_size_, model.history_[-1].step) == (17, round(32 * (9 / 2) ** 0.5))
     assert model.set_params(batch_size=None).fit(data).batch_size_ is None
+
+
+@pytest.mark.parametrize(
+    ("own_groups", "limit_file"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("0::/", "memory.max"),
+        ("4:memory:/docker/abc\n1:cpu:/", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_containers_memory_limit_counts(own_groups, limit_file, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text(own_groups)
+    for path, content in (("job/step/memory.max", "max"), (limit_file, f"{2 << 30}\n")):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(content)
+    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    cpu = torch.device("cpu")
+    assert memory.total_memory(cpu) == 2 << 30
+    # Measured peaks: 2.5 GiB with all folds in memory and 1.0 without; 1.7 for the larger graph.
+    million, larger = (SimpleNamespace(num_edges=k * 10**6, num_nodes=k * 20_000) for k in (1, 3))
+    assert not plan.has_room_for_folds(million, cpu)
+    assert plan.chosen_batch_size("auto", million, cpu, is_mapped=False) is None
+    assert plan.chosen_batch_size("auto", larger, cpu, is_mapped=False) == plan.BATCH_SIZE
 
 
 @pytest.mark.parametrize("size", [0, -3, 2.5, "all", np.nan])

@@ -1,12 +1,14 @@
 import pytest
 import torch
-from helpers import graphs
+from helpers import REAL_DATA, graphs, needs_real_data
 from hypothesis import given
 from torch.testing import assert_close
 from torch_geometric.data import Data
+from torch_geometric.transforms import ToUndirected
 
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
-from torch_geometric_signed.graph import LINKS, RATES
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, keep_edges, seems_undirected
+from torch_geometric_signed.io import read_edges
 from torch_geometric_signed.transforms import (
     AddSpectralFeatures,
     CoalesceSigned,
@@ -35,7 +37,8 @@ def timed(data):
 @given(graphs(max_edges=30))
 def test_every_edge_is_a_target_once_with_its_own_label(split, graph):
     data = timed(Data(edge_index=graph[0], edge_sign=graph[1], num_nodes=graph[2]))
-    train, val, test = parts = split(0.2, 0.3)(data)
+    options = {"is_undirected": False} if split is TemporalSplit else {}
+    train, val, test = parts = split(0.2, 0.3, **options)(data)
     targets = [rows(part.edge_label_index, part.edge_label) for part in parts]
     assert sorted(row for part in targets for row in part) == rows(*graph[:2])
     assert (
@@ -43,7 +46,10 @@ def test_every_edge_is_a_target_once_with_its_own_label(split, graph):
     )
     assert rows(test.edge_index, test.edge_sign) == sorted(targets[0] + targets[1])
     for part, held_out in ((val, targets[1]), (test, targets[2])):
-        assert not {row[:2] for row in held_out} & set(map(tuple, part.edge_index.t().tolist()))
+        if split is TemporalSplit:  # A repeat may be held out, but only a later one.
+            assert (part.edge_label_time.unsqueeze(1) > part.edge_time).all()
+        else:
+            assert not {row[:2] for row in held_out} & set(map(tuple, part.edge_index.t().tolist()))
         assert part.num_nodes == data.num_nodes
 
 
@@ -53,6 +59,59 @@ def test_no_mirror_of_an_undirected_edge_stays_behind(split):
     for part in split()(data)[1:]:
         assert part.edge_label.numel() > 10
         assert not unordered(part.edge_label_index) & unordered(part.edge_index)
+
+
+@pytest.mark.parametrize("share_missing", [0.001, 0.05, 0.3])
+def test_no_mirror_stays_behind_when_some_are_missing(share_missing):
+    data = ToUndirectedSigned()(generate_signed_network(100, 1000))
+    data = keep_edges(data, torch.randperm(data.num_edges)[round(share_missing * data.num_edges) :])
+    test = RandomSplit()(data).test
+    assert not unordered(test.edge_label_index) & unordered(test.edge_index)
+
+
+def test_mutual_trust_does_not_make_a_network_undirected():
+    """Every positive link is answered, and no negative one."""
+    data = ToUndirectedSigned()(generate_signed_network(100, 1000, within=1, inconsistent=0.08))
+    data = keep_edges(data, (data.edge_sign > 0) | (data.edge_index[0] < data.edge_index[1]))
+    assert (data.edge_sign > 0).float().mean() > 0.9 and not seems_undirected(data)
+
+
+@needs_real_data
+@pytest.mark.parametrize("market", ["alpha", "otc"])
+def test_the_bitcoin_networks_are_directed_at_every_age(market):
+    data = read_edges(REAL_DATA / "snap" / f"soc-sign-bitcoin{market}.csv.gz")
+    for count in (3000, 6000, data.num_edges):
+        assert not seems_undirected(keep_edges(data, data.edge_time.argsort()[:count]))
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+def test_a_late_repeat_is_held_out_at_its_own_time(undirected):
+    edge_index, time = torch.tensor([[0, 1, 2, 0], [1, 2, 3, 1]]), torch.tensor([1, 2, 3, 9])
+    if undirected:
+        edge_index, time = torch.cat([edge_index, edge_index.flip(0)], dim=1), time.repeat(2)
+    data = Data(edge_index=edge_index, edge_sign=torch.ones_like(time), num_nodes=4, edge_time=time)
+    train, _, test = TemporalSplit(0, 0.25)(data)
+    assert set(train.edge_time.tolist()) == {1, 2, 3} and set(test.edge_label_time.tolist()) == {9}
+
+
+def test_a_random_split_keeps_the_latest_repeat_last():
+    data = Data(edge_index=torch.tensor([[0, 0], [1, 1]]), edge_sign=torch.tensor([1, -1]))
+    data.edge_time, data.num_nodes = torch.tensor([5, 2]), 2
+    assert CoalesceSigned()(RandomSplit(0, 0)(data).train).edge_sign.tolist() == [1]
+
+
+@pytest.mark.parametrize("reverse", ["rev_rates", "rated_by"])
+def test_held_out_ratings_leave_the_reverse_relation(reverse):
+    data = generate_social_ratings(50, 40, 500, 200)
+    data[WRITES].edge_index = data[RATES].edge_index[:, :100]
+    data = ToUndirected(merge=False)(data)
+    if reverse == "rated_by":  # Without the ratings, and in another order.
+        data["item", reverse, "user"].edge_index = data[RATES].edge_index.flip(0, 1)
+    for part in RatingSplit()(data):
+        reversed_pairs = part["item", reverse, "user"].edge_index.flip(0).t().tolist()
+        assert sorted(reversed_pairs) == sorted(part[RATES].edge_index.t().tolist())
+        assert part["item", "rev_writes", "user"].num_edges == 100
+        assert_close(part["item", "rev_rates", "user"].rating, part[RATES].rating)
 
 
 def test_only_the_pair_disjoint_split_separates_reverse_edges():

@@ -1,22 +1,26 @@
 """One function for each command."""
 
 from argparse import Namespace
-from copy import copy
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from sklearn.base import clone
 from torch_geometric.data import Data
 
 from torch_geometric_signed import analysis, plot
 from torch_geometric_signed.cli import output, sources
+from torch_geometric_signed.cli.sources import Loaded
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.estimators.base import GraphEstimator
+from torch_geometric_signed.estimators.held_rows import held_times
 from torch_geometric_signed.estimators.inputs import has_usable_times
+from torch_geometric_signed.estimators.pairs import numbered_pairs
 from torch_geometric_signed.estimators.plan import BATCH_SIZE
-from torch_geometric_signed.graph import LINKS, Graph, labelled_edges, narrowed
+from torch_geometric_signed.graph import LINKS, labelled_edges, labelled_store, narrowed
+from torch_geometric_signed.io import vocabulary
 from torch_geometric_signed.io.columns import pair_ids
 from torch_geometric_signed.train.distributed import is_first, is_launched
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit
@@ -37,7 +41,7 @@ def demo(args: Namespace) -> None:
 
 def inspect(args: Namespace) -> None:
     output.prepare_plots(args.plot)
-    data = sources.signed_graph(args.edges, args)
+    data = sources.signed_graph(args.edges, args).graph
     summary = analysis.describe(data)
     if args.json:
         nested = {
@@ -71,10 +75,11 @@ def _fit_options(args: Namespace, *inputs: str | None) -> dict[str, Any]:
     }
 
 
-def _fit(model: LinkSignClassifier | SocialRecommender, data: Graph, args: Namespace) -> None:
+def _fit(model: LinkSignClassifier | SocialRecommender, table: Loaded, args: Namespace) -> None:
     if args.checkpoint is not None and Path(args.checkpoint).exists():
         output.note(f"Resuming from {args.checkpoint}.")
-    model.fit(data, checkpoint=args.checkpoint, map_folder=args.map_folder)
+    model.fit(table.graph, checkpoint=args.checkpoint, map_folder=args.map_folder)
+    model.feature_names_in_ = table.id_headings
     if model.batch_size_ is not None:
         output.note(f"Trained on mini-batches of up to {model.batch_size_:,} pairs.")
     if is_first():
@@ -94,15 +99,18 @@ def _print_validation(model: LinkSignClassifier | SocialRecommender, **others: A
 
 def fit_signs(args: Namespace) -> None:
     model = LinkSignClassifier(undirected=args.undirected, **_fit_options(args, args.edges))
-    data = narrowed(sources.signed_graph(args.edges, args))
+    data, headings = sources.signed_graph(args.edges, args)
+    data = narrowed(data)
     output.note_rows(data, "links")
     if has_usable_times(data):
         output.note(
             "Learning to predict later links from earlier ones; --skip-time turns this off."
         )
-    _fit(model, data, args)
+    _fit(model, Loaded(data, headings), args)
     if not is_first():
         return
+    if model.undirected_ and args.undirected is None:
+        output.note("Took the links for undirected, as most have a mirror; see --no-undirected.")
     _print_validation(model)
     if args.plot:
         figures = {"training": plot.training_curves(model)}
@@ -111,16 +119,17 @@ def fit_signs(args: Namespace) -> None:
 
 def fit_ratings(args: Namespace) -> None:
     model = SocialRecommender(**_fit_options(args, args.ratings, args.links, args.authors))
-    data = sources.rating_graph(args.ratings, args)
+    data, headings = sources.rating_graph(args.ratings, args)
     output.note_rows(data, "ratings")
     has_links = LINKS in data.edge_types
     if has_links:
         output.note_rows(Data(**data[LINKS]), "links")
-    _fit(model, data, args)
+    _fit(model, Loaded(data, headings), args)
     without = None
     if has_links and model.validation_scores_ and not args.no_comparison:
-        unlinked = copy(data)
-        del unlinked[LINKS]
+        unlinked = data.edge_subgraph({LINKS: torch.empty(0, dtype=torch.long)})
+        if not model.model_.needs_links:
+            del unlinked[LINKS]
         twin = clone(model).set_params(batch_size=model.batch_size_)
         without = twin.fit(unlinked, map_folder=args.map_folder).validation_scores_
     if not is_first():
@@ -142,23 +151,32 @@ def _load(args: Namespace) -> Any:
     return GraphEstimator.load(args.path, device=args.device)
 
 
-def _note_unknown(model: Any, first: Any, second: Any) -> None:
-    maps = (
-        (model.users_, model.items_) if isinstance(model, SocialRecommender) else [model.ids_] * 2
+def _like_training(schema: vocabulary.Schema, model: Any) -> vocabulary.Schema:
+    """Read a table as the model's training table was read."""
+    return schema._replace(
+        id_headings=tuple(getattr(model, "feature_names_in_", ())),
+        zero_is_neutral=getattr(model, "zero_", None) == "neutral",
     )
-    unknown = int(((maps[0].lookup(first) < 0) | (maps[1].lookup(second) < 0)).sum())
+
+
+def _pair_table(model: Any, columns: list[Any]) -> pd.DataFrame:
+    """Return the ids without headings, and note how many pairs have an unknown one."""
+    unknown = int((numbered_pairs(columns, model.id_maps_) < 0).any(dim=0).sum())
     if unknown:
-        output.note(f"{unknown:,} of {len(first):,} pairs have an id that the model has not seen.")
+        count = f"{unknown:,} of {len(columns[0]):,}"
+        output.note(f"{count} pairs have an id that the model has not seen.")
+    return pd.DataFrame(dict(enumerate(columns)))
 
 
 def predict(args: Namespace) -> None:
     model = _load(args)
-    table = pd.DataFrame(sources.pairs(args.pairs, args, isinstance(model, SocialRecommender)))
-    _note_unknown(model, *(column for _, column in table.items()))
+    schema = _like_training(vocabulary.Schema(model.roles), model)
+    pairs = _pair_table(model, sources.pairs(args.pairs, args, schema))
+    table = pairs.set_axis(model.roles, axis=1)
     if isinstance(model, SocialRecommender):
-        table["rating"] = model.predict(table)
+        table["rating"] = model.predict(pairs)
     else:
-        table["p_positive"] = model.predict_proba(table)[:, 1]
+        table["p_positive"] = model.predict_proba(pairs)[:, 1]
         table["sign"] = 2 * (table["p_positive"] >= model.calibration_.threshold) - 1
     output.print_csv(table, args.raw_ids)
 
@@ -173,26 +191,30 @@ def recommend(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     model = _load(args)
+    read, schema = sources.signed_graph, vocabulary.EDGES
     if isinstance(model, SocialRecommender):
         if args.plot:
             raise ValueError("--plot draws ROC and calibration, which need a model of signs")
-        data = sources.rating_graph(args.test, args)
-    else:
-        data = sources.signed_graph(args.test, args, skip_time=True)
+        read, schema = sources.rating_graph, vocabulary.RATINGS
     output.prepare_plots(args.plot)
-    edge_index, label = labelled_edges(data)
-    pairs = pd.DataFrame(dict(enumerate(pair_ids(data, edge_index))))
-    _note_unknown(model, pairs[0], pairs[1])
+    has_times = held_times(labelled_store(model.graph_)) is not None
+    data = read(args.test, args, _like_training(schema, model), has_times).graph
+    (edge_index, label), time = labelled_edges(data), labelled_store(data).get("edge_time")
+    pairs = _pair_table(model, pair_ids(data, edge_index))
     if isinstance(model, LinkSignClassifier):
-        pairs, label = pairs[(label != 0).numpy()], label[label != 0]
-    scores = model.evaluate(pairs, label)
+        if neutral := int((label == 0).sum()):
+            output.note(f"Left out {neutral:,} neutral links.")
+        is_signed = label != 0
+        pairs, label = pairs[is_signed.numpy()], label[is_signed]
+        time = None if time is None else time[is_signed]
+    scores, rows = model.evaluate(pairs, label, time=time), model.held_out(pairs, time=time)
     if args.json:
         output.print_json(scores)
     else:
-        baseline = {_BASELINES[type(model)]: model.baseline(pairs, label)}
-        output.print_scores(f"Scores on {len(label):,} pairs", {"model": scores, **baseline})
+        baseline = {_BASELINES[type(model)]: model.baseline(pairs, label, time=time)}
+        output.print_scores(f"Scores on {rows.sum():,} pairs", {"model": scores, **baseline})
     if args.plot:
-        figure = plot.roc_and_calibration(label, model.predict_proba(pairs)[:, 1])
+        figure = plot.roc_and_calibration(label[rows], model.predict_proba(pairs[rows])[:, 1])
         output.save_plots(args.plot, roc=figure)
 
 

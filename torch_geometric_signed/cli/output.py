@@ -14,6 +14,8 @@ from torch_geometric_signed._optional import require
 from torch_geometric_signed.analysis import NetworkSummary, count_irregularities
 from torch_geometric_signed.graph import Graph, labelled_store
 from torch_geometric_signed.io.atomic import atomic_write
+from torch_geometric_signed.io.cells import per_distinct
+from torch_geometric_signed.io.ids import with_guard
 from torch_geometric_signed.train.distributed import is_first
 
 
@@ -24,8 +26,9 @@ def note(text: str) -> None:
 
 def note_rows(data: Graph, noun: str) -> None:
     counts = count_irregularities(data)
+    last = "latest" if "edge_time" in labelled_store(data) else "last"
     rules = {
-        f"repeated (the last counts; {counts.conflicts:,} pairs conflict)": counts.repeats,
+        f"repeated (the {last} counts; {counts.conflicts:,} pairs conflict)": counts.repeats,
         "neutral": counts.neutral,
         "self-loops (kept)": counts.self_loops,
     }
@@ -35,9 +38,9 @@ def note_rows(data: Graph, noun: str) -> None:
 
 def print_csv(table: pd.DataFrame, raw_ids: bool) -> None:
     if not raw_ids:
-        for name, column in table.select_dtypes("str").items():
-            is_formula = column.str.match(r"[=+\-@\t\r]") & ~column.str.fullmatch(r"-[1-9]\d*")
-            table[name] = column.mask(is_formula, "'" + column)
+        for name, column in table.items():
+            if column.dtype.kind == "O":
+                table[name] = per_distinct(column, with_guard)
     sys.stdout.buffer.write(table.to_csv(index=False, float_format="%.6g").encode())
 
 

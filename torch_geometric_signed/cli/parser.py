@@ -1,12 +1,22 @@
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from functools import partial
+from importlib.metadata import version
 from typing import Any, NoReturn
 
 _TABLE = "a table, or a data set's name such as {}"
+_RAW_IDS = "neither write nor remove the ' that keeps a spreadsheet from running an id"
+_SIGNS = {"+": 1, "1": 1, "+1": 1, "-": -1, "-1": -1, "0": 0}
 
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"pyg-signed: error: {message} (see {self.prog} --help)\n")
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        print(f"pyg-signed {version('torch_geometric_signed')}")
+        parser.exit()
 
 
 def _positive(text: str) -> int:
@@ -15,21 +25,48 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _columns(text: str) -> list[str | int]:
-    return [int(name) if name.strip().isdecimal() else name for name in text.split(",")]
+def _columns(text: str) -> list[str | int | None]:
+    return [int(name) if name.strip().isdecimal() else name or None for name in text.split(",")]
+
+
+def _signs(text: str) -> dict[str, int]:
+    entries = [entry.rpartition("=") for entry in text.split(",")]
+    if not all(value and sign.strip() in _SIGNS for value, _, sign in entries):
+        raise ArgumentTypeError(f"{text!r} is not a list such as 1=+,2=-,unknown=0")
+    return {value: _SIGNS[sign.strip()] for value, _, sign in entries}
+
+
+def _add_file_options(group: Any, prefix: str = "") -> None:
+    """Add the options that describe one file."""
+
+    def add(name: str, text: str, **details: Any) -> None:
+        shown = f"as --{name}" if prefix else text
+        group.add_argument(f"--{prefix}{name}", help=shown, **details)
+
+    add("columns", "headings, or positions counted from 0", type=_columns, metavar="A,B,C")
+    add("header", "whether the first row holds headings", action=BooleanOptionalAction)
+    text = "the separator; \\t for a tab"
+    add("sep", text, type=lambda sep: sep.replace("\\t", "\t"), metavar="SEP")
+    add("sheet", "the name of a workbook's sheet", metavar="NAME")
+    add("format", "table, matrix, graphml, gml, pajek, mtx or npz", metavar="NAME")
 
 
 def _add_table_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("table options, for when a file is ambiguous").add_argument
-    add("--columns", type=_columns, metavar="A,B,C", help="headings, or positions counted from 0")
-    add("--header", action=BooleanOptionalAction, help="whether the first row holds headings")
-    add("--sep", type=lambda sep: sep.replace("\\t", "\t"), help="the separator; \\t for a tab")
+    group = parser.add_argument_group("table options, for when a file is ambiguous")
+    _add_file_options(group)
+    add, flag = group.add_argument, partial(group.add_argument, action="store_true", default=None)
+    add("--signs", type=_signs, metavar="VALUE=SIGN,...", help="such as 1=+,2=-,unknown=0")
+    add("--threshold", type=float, metavar="X", help="values above are positive, below negative")
+    flag("--unsigned", help="there is no sign column, and every link is positive")
+    flag("--bipartite", help="source 7 and target 7 are different nodes")
+    flag("--skip-blank", help="leave out the rows without a sign or rating")
+    flag("--skip-time", help="leave a column of times unread")
+    flag("--raw-ids", help=_RAW_IDS)
     add("--comments", metavar="CHARS", help="what begins a comment row; '' for nothing")
+    add("--quotes", action=BooleanOptionalAction, help='whether " encloses cells')
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
     add("--dayfirst", action=BooleanOptionalAction, help="whether 01/02/2024 is in February")
-    add("--skip-time", action="store_true", help="leave a column of times unread")
     add("--encoding", help="of a text file (default: utf-8)")
-    add("--sheet", help="the name of a workbook's sheet")
 
 
 def _add_scaling_options(parser: ArgumentParser) -> None:
@@ -46,6 +83,7 @@ def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="pyg-signed", description="Predict the signs of links, and ratings given signed links."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(group: Any, name: str, text: str, *shared: str, run: str = "") -> ArgumentParser:
@@ -59,9 +97,8 @@ def build_parser() -> ArgumentParser:
             command.add_argument("--plot", metavar="FOLDER", help="write pictures there")
         if "json" in shared:
             command.add_argument("--json", action="store_true", help="print JSON")
-        if "csv" in shared:
-            text = "do not put ' before ids that a spreadsheet would take for formulas"
-            command.add_argument("--raw-ids", action="store_true", help=text)
+        if "csv" in shared and "table" not in shared:
+            command.add_argument("--raw-ids", action="store_true", help=_RAW_IDS)
         if "fit" in shared:
             command.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
             command.add_argument("--model", metavar="NAME", help="by default the most accurate")
@@ -81,11 +118,14 @@ def build_parser() -> ArgumentParser:
     fitting = ("table", "plot", "fit")
     signs = add(tasks, "signs", "learn from source, target, sign", *fitting, run="fit_signs")
     signs.add_argument("edges", metavar="EDGES", help=_TABLE.format("bitcoin-alpha"))
-    signs.add_argument("--undirected", action="store_true", default=None, help="(u, v) is (v, u)")
+    text = "whether (u, v) is (v, u); by default, whether nearly all links come both ways"
+    signs.add_argument("--undirected", action=BooleanOptionalAction, help=text)
     ratings = add(tasks, "ratings", "learn from user, item, rating", *fitting, run="fit_ratings")
     ratings.add_argument("ratings", metavar="RATINGS", help=_TABLE.format("filmtrust"))
-    ratings.add_argument("--links", help="a table of source, target, sign")
+    ratings.add_argument("--links", help="a table of source, target and optionally sign")
     ratings.add_argument("--authors", help="a table of item, author")
+    for table in ("links", "authors"):
+        _add_file_options(ratings.add_argument_group(f"table options of --{table}"), f"{table}-")
     text = "skip the second fit that measures what the links add"
     ratings.add_argument("--no-comparison", action="store_true", help=text)
 

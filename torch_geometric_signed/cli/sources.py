@@ -4,20 +4,34 @@ import errno
 import os
 from argparse import Namespace
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed import datasets
 from torch_geometric_signed.graph import LINKS, Graph, labelled_edges
-from torch_geometric_signed.io import ReadOptions, read_edges, read_ratings, vocabulary
+from torch_geometric_signed.io import ReadOptions, vocabulary
 from torch_geometric_signed.io.columns import pair_ids
-from torch_geometric_signed.io.readers import PER_FILE_OPTIONS, read_columns
+from torch_geometric_signed.io.parsing import read_columns
+from torch_geometric_signed.io.readers import edges_to_graph, options_for, ratings_to_graph
+from torch_geometric_signed.io.vocabulary import Schema
+
+
+class Loaded(NamedTuple):
+    """A graph, and the headings of its two columns of ids if its table had any."""
+
+    graph: Graph
+    id_headings: tuple[str, ...] = ()
 
 
 def _options(args: Namespace) -> dict[str, Any]:
-    given = {field.name: getattr(args, field.name) for field in fields(ReadOptions)}
-    return {name: value for name, value in given.items() if value is not None}
+    """Return the table options that were given."""
+    known = {field.name for field in fields(ReadOptions)}
+    return {
+        name: value
+        for name, value in vars(args).items()
+        if value is not None and (name in known or name.startswith(("links_", "authors_")))
+    }
 
 
 def _dataset(name: str) -> Graph | None:
@@ -30,35 +44,48 @@ def _dataset(name: str) -> Graph | None:
     return datasets.BY_NAME[name](datasets.default_root())[0]
 
 
-def signed_graph(name: str, args: Namespace, **overrides: Any) -> Data:
-    data, options = _dataset(name), _options(args) | overrides
-    if data is None:
-        return read_edges(name, **options)
-    if isinstance(data, HeteroData):
-        data = Data(**data["user"], **data[LINKS])
-    if options["skip_time"]:
-        data.edge_time = None
+def _signed_edges(data: Graph) -> Data:
+    return Data(**data["user"], **data[LINKS]) if isinstance(data, HeteroData) else data
+
+
+def _with_options(data: Graph, name: str, args: Namespace) -> Graph:
+    if unused := sorted(_options(args).keys() - {"skip_time", "raw_ids"}):
+        raise ValueError(f"the option '{unused[0]}' does not apply to the data set {name}")
+    for store in data.edge_stores if args.skip_time else ():
+        store.edge_time = None
     return data
 
 
-def rating_graph(name: str, args: Namespace) -> HeteroData:
+def signed_graph(
+    name: str, args: Namespace, schema: Schema = vocabulary.EDGES, needs_times: bool = True
+) -> Loaded:
+    if (data := _dataset(name)) is not None:
+        return Loaded(_with_options(_signed_edges(data), name, args))
+    edges = read_columns(name, schema, ReadOptions(**_options(args)), not needs_times)
+    return Loaded(edges_to_graph(edges), edges.id_headings)
+
+
+def rating_graph(
+    name: str, args: Namespace, schema: Schema = vocabulary.RATINGS, needs_times: bool = True
+) -> Loaded:
     data, links, authors = _dataset(name), vars(args).get("links"), vars(args).get("authors")
     if data is None:
-        if links is not None:
-            own = dict.fromkeys(PER_FILE_OPTIONS)
-            links = signed_graph(links, args, skip_time=True, **own)
-        return read_ratings(name, links, authors, **(_options(args) | {"skip_time": True}))
+        options = _options(args)
+        ratings = read_columns(name, schema, options_for("ratings", options), not needs_times)
+        if links is not None and (named := _dataset(links)) is not None:
+            links = _signed_edges(named)
+        return Loaded(ratings_to_graph(ratings, links, authors, options), ratings.id_headings)
     if not isinstance(data, HeteroData):
         raise ValueError(f"{name} has no ratings")
     if links or authors:
         raise ValueError(f"{name} brings its own links: leave out --links and --authors")
-    return data
+    return Loaded(_with_options(data, name, args))
 
 
-def pairs(name: str, args: Namespace, of_ratings: bool) -> dict[str, Any]:
-    """Return two columns of ids under their headings."""
-    schema = vocabulary.USER_ITEMS if of_ratings else vocabulary.NODE_PAIRS
+def pairs(name: str, args: Namespace, schema: Schema) -> list[Any]:
+    """Return the two columns of ids."""
     if os.path.isfile(name) or name not in datasets.BY_NAME:
-        return read_columns(name, schema, **_options(args))
-    data = rating_graph(name, args) if of_ratings else signed_graph(name, args)
-    return dict(zip(schema.required, pair_ids(data, labelled_edges(data)[0]), strict=True))
+        columns = read_columns(name, schema, ReadOptions(**_options(args))).values
+        return [columns[role] for role in schema.required]
+    data = (rating_graph if "user" in schema.required else signed_graph)(name, args).graph
+    return pair_ids(data, labelled_edges(data)[0])

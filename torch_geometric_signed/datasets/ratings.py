@@ -9,8 +9,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric_signed.datasets.base import SignedDataset
 from torch_geometric_signed.datasets.download import RawFile
 from torch_geometric_signed.graph import RATES
-from torch_geometric_signed.io import read_edges, read_ratings
-from torch_geometric_signed.io.readers import read_columns
+from torch_geometric_signed.io import ReadOptions, read_edges, read_ratings
+from torch_geometric_signed.io.parsing import read_columns
 from torch_geometric_signed.io.vocabulary import RATINGS
 
 _LIBREC = "https://guoguibing.github.io/librec/datasets"
@@ -119,7 +119,8 @@ class ExtendedEpinions(SignedDataset):
             paths[2], sep="|", header=None, usecols=[0, 1], dtype="Int64", quoting=csv.QUOTE_NONE
         ).dropna()
         # The item comes before the user.
-        ratings = read_columns(paths[0], RATINGS, columns=(1, 0, 2), sep="\t", header=False)
+        layout = ReadOptions(columns=(1, 0, 2), sep="\t", header=False)
+        ratings = read_columns(paths[0], RATINGS, layout).values
         authors = authors[authors[0].isin(ratings["item"])]
         data = read_ratings(pd.DataFrame(ratings), links, authors if len(authors) else None)
         data[RATES].rating.clamp_(max=5)

@@ -1,6 +1,8 @@
 import inspect
 import math
 import os
+import warnings
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,6 +17,8 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric_signed import train
 from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed.estimators import plan
+from torch_geometric_signed.estimators.held_rows import are_held
+from torch_geometric_signed.estimators.pairs import numbered_pairs, pair_columns
 from torch_geometric_signed.estimators.recipes import Recipe
 from torch_geometric_signed.graph import (
     Graph,
@@ -24,6 +28,8 @@ from torch_geometric_signed.graph import (
     labelled_store,
     widened,
 )
+from torch_geometric_signed.io.columns import as_numbers, label_pairs
+from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.io.model_file import ModelFileError, read_model_file, write_model_file
 from torch_geometric_signed.transforms import RandomSplit, TemporalSplit
 
@@ -45,6 +51,7 @@ class GraphEstimator(BaseEstimator):
     """What the two estimators share: choosing a model, validating, training, saving."""
 
     task: ClassVar[str]
+    roles: ClassVar[tuple[str, str]]
     recipes: ClassVar[dict[str, Recipe]]
     model: str | Recipe | None
     model_options: dict[str, Any] | None
@@ -56,6 +63,7 @@ class GraphEstimator(BaseEstimator):
     random_state: int | None
     validation_scores_: dict[str, float]
     validation_baseline_: dict[str, float]
+    _feature_names: list[str] | None = None
 
     def save(self, path: AnyPath) -> None:
         """Write all that prediction needs, the training graph included, to one file, atomically."""
@@ -72,6 +80,7 @@ class GraphEstimator(BaseEstimator):
             "batching": self._predictor.batching,
             "history": self.history_,
             "validation": [self.validation_scores_, self.validation_baseline_],
+            "feature_names": self._feature_names,
         }
         write_model_file(path, content | self._fitted())
 
@@ -107,6 +116,7 @@ class GraphEstimator(BaseEstimator):
         out._predictor = train.Predictor(module, graph, batching)
         out.history_ = [train.Record(*record) for record in content["history"]]
         out.validation_scores_, out.validation_baseline_ = content["validation"]
+        out._feature_names = content.get("feature_names")
         out._restore(content)
         return out
 
@@ -120,6 +130,74 @@ class GraphEstimator(BaseEstimator):
     def _facts(self, data: Graph) -> dict[str, Any]:
         """Return what a model's constructor may ask to know about the graph."""
         raise NotImplementedError
+
+    @property
+    def id_maps_(self) -> tuple[IdMap, IdMap]:
+        """The training ids of a pair's two ends."""
+        raise NotImplementedError
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self._feature_names is None:
+            raise AttributeError("The pairs that were passed to fit had no headings")
+        return np.array(self._feature_names, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Sequence[str] | None) -> None:
+        self._feature_names = list(names) if names is not None and len(names) else None
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.id_maps_)
+
+    def _columns(self, X: Any) -> list[Any]:
+        """Return the ids of the pairs to predict."""
+        check_is_fitted(self)
+        if isinstance(X, Data | HeteroData):
+            return label_pairs(X)
+        return pair_columns(X, self.roles, self._feature_names)
+
+    def held_out(self, X: Any, *, time: Any = None) -> np.ndarray:
+        """Mark the rows that are new to the model, and to ``X`` if that is a graph.
+
+        A pair that the model holds is new only if its ``time`` is later than that of the training
+        row. In an undirected graph the model holds a link's mirror too.
+        """
+        pairs = numbered_pairs(self._columns(X), self.id_maps_)
+        given = labelled_store(X) if isinstance(X, Data | HeteroData) else None
+        if time is None and given is not None:
+            time = given.get("edge_label_time")
+        time = None if time is None else as_numbers(time, "time", pairs.size(1))
+        ordered = not getattr(self, "undirected_", False)
+        held = are_held(labelled_store(self.graph_), pairs, time, ordered)
+        if given is not None:
+            held |= are_held(given, given.edge_label_index, time, ordered)
+        return ~held.numpy()
+
+    def _rows_to_score(self, X: Any, time: Any, may_all_be_held: bool) -> np.ndarray:
+        """Return :meth:`held_out`, and say how many rows it leaves out."""
+        rows = self.held_out(X, time=time)
+        if may_all_be_held and len(rows) and not rows.any():
+            warnings.warn("All rows are training rows, so the score is too good", stacklevel=4)
+            return ~rows
+        if not rows.any():
+            raise ValueError(
+                f"There is no row to score: the model holds all {len(rows):,} of them already. "
+                "Pass rows that were held out, or the times of later repeats"
+            )
+        if not rows.all():
+            count = f"{(~rows).sum():,} of {len(rows):,}"
+            warnings.warn(f"Left out {count} rows, which the model holds already", stacklevel=4)
+        return rows
+
+    def _check_model(self, model: Any, data: Graph) -> None:
+        """Refuse data that the model cannot learn from."""
+
+    def _note_unused(self, **given: Any) -> None:
+        """Warn of arguments of ``fit`` that a model of ours did not ask for, by its options."""
+        for option, value in given.items():
+            if value is not None and self.model_name_ and option not in self.model_arguments_:
+                warnings.warn(f"The model {self.model_name_!r} uses no {option}", stacklevel=3)
 
     @property
     def model_(self) -> Any:
@@ -172,6 +250,7 @@ class GraphEstimator(BaseEstimator):
             if device.type == "cuda":
                 torch.cuda.default_generators[device.index].manual_seed(seed)
             model = recipe.build(**arguments).to(device)
+            self._check_model(model, data)
             home = plan.home(data, device, model, settings.batching, map_folder is not None)
             # In place, so that the caller's reference keeps no second copy alive.
             data.to(home)
@@ -211,6 +290,8 @@ class GraphEstimator(BaseEstimator):
         if self.batch_size != "auto" or settings.batch_size is None:
             size = plan.chosen_batch_size(self.batch_size, data, device, is_mapped)
             settings = replace(settings, batch_size=size)
+        if "reuse" not in options and not plan.has_room_for_folds(data, device):
+            settings = replace(settings, reuse=1)
         return settings if "steps" in options else plan.stretched(settings, data, ranks.size)
 
     def _hold_out(

@@ -1,3 +1,4 @@
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +14,20 @@ from torch_geometric.data import Data
 from torch_geometric_signed.analysis import pair_evidence
 from torch_geometric_signed.estimators.base import AnyPath, GraphEstimator, run
 from torch_geometric_signed.estimators.inputs import (
+    check_not_sliced,
     checked_signed_graph,
     has_usable_times,
     with_features,
 )
+from torch_geometric_signed.estimators.labels import (
+    label_signs,
+    meaning_of_zero,
+    refuse_existence_labels,
+)
+from torch_geometric_signed.estimators.pairs import headings_of, known_edges, node_numbers
 from torch_geometric_signed.estimators.recipes import SIGN_MODELS, Recipe
-from torch_geometric_signed.graph import is_mirrored, keep_edges, pair_keys
-from torch_geometric_signed.io.columns import as_signs, label_pairs, signed_graph, split_columns
+from torch_geometric_signed.graph import keep_edges, last_of_repeats, pair_keys, seems_undirected
+from torch_geometric_signed.io.columns import as_numbers, signed_graph, split_columns
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.train import Predictor, sign_metrics
 from torch_geometric_signed.train.calibration import Calibration, calibrate
@@ -34,8 +42,8 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
 
     Args:
         model: A model's name or a :class:`Recipe`; by default our most accurate one.
-        undirected: Whether (u, v) and (v, u) are the same link. By default, whether every edge
-            comes with a reverse edge of the same sign.
+        undirected: Whether (u, v) and (v, u) are the same link. By default, whether nearly every
+            edge comes with a reverse edge of the same sign.
         model_options: Arguments of the model's class.
         train_options: Fields of :class:`~torch_geometric_signed.train.TrainSettings`.
         validation_share: The share of the edges that decides when to stop, and calibrates.
@@ -48,6 +56,9 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
 
     Attributes:
         classes_: ``[-1, 1]``, or ``[0, 1]`` if that is how the signs were given.
+        feature_names_in_: The headings of the sources and the targets, if ``X`` had any.
+        undirected_: Whether the links were taken to be undirected.
+        zero_: What the label 0 meant in training: ``"negative"``, ``"neutral"`` or ``"unseen"``.
         calibration_: The scaling of the probabilities, and the threshold of :meth:`predict`.
         validation_scores_: :meth:`evaluate` on the validation edges; empty if there were none.
         validation_baseline_: :meth:`baseline` on the same edges.
@@ -62,7 +73,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         (1, 2)
     """
 
-    task = "signs"
+    task, roles = "signs", ("source", "target")
     recipes = SIGN_MODELS
 
     def __init__(
@@ -113,16 +124,26 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         if isinstance(X, Data):
             if not (y is None and weight is None and time is None):
                 raise ValueError("A graph brings its own signs, weights and times: pass it alone")
-            data = X
+            data, names, zero = X, None, None
         elif y is None:
             raise ValueError("The signs 'y' are missing")
         else:
-            source, target = split_columns(X, "X", "source", "target")
-            data = signed_graph(source, target, as_signs(y, "y", len(source)), weight, time)
+            source, target = split_columns(X, "X", *self.roles)
+            check_not_sliced(len(source), features=features)
+            names = headings_of(X) and [source.name, target.name]
+            zero = meaning_of_zero(as_numbers(y, "y", len(source)))
+            edge_sign = torch.from_numpy(label_signs(y, "y", len(source), zero))
+            data = signed_graph(source, target, edge_sign, weight, time)
         data = checked_signed_graph(data if features is None else with_features(data, features))
-        if not has_usable_times(data):
-            data.edge_time = None
-        undirected = is_mirrored(data) if self.undirected is None else self.undirected
+        zero = zero or ("neutral" if (data.edge_sign == 0).any() else "unseen")
+        if "edge_time" in data and not has_usable_times(data):
+            warnings.warn(
+                "Over a third of the links share one time, which is too coarse to learn to predict "
+                "later links; the times only order repeats",
+                stacklevel=2,
+            )
+            data.edge_recorded, data.edge_time = data.edge_time, None
+        undirected = seems_undirected(data) if self.undirected is None else self.undirected
         ids, scaling = IdMap.of_nodes(data), None
         if data.x is not None:
             spread, centre = torch.std_mean(data.x, dim=0, correction=0)
@@ -137,8 +158,11 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
 
         validation = self._train(data, undirected, checkpoint, map_folder)
         self.ids_, self.undirected_, self.feature_scaling_ = ids, undirected, scaling
-        is_binary = y is not None and np.isin(np.asarray(y), (0, 1)).all()
-        self.classes_ = np.unique(np.asarray(y)) if is_binary else np.array([-1, 1])
+        self._feature_names, self.zero_ = names, zero
+        self._note_unused(weights=weight)
+        self.classes_ = np.array([-1, 1])
+        if zero == "negative":
+            self.classes_ = np.unique(np.asarray(y.cpu() if isinstance(y, Tensor) else y))
         self.calibration_ = Calibration()
         if validation is not None:
             pairs, logit, sign = validation
@@ -158,14 +182,13 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
                 pairs in ``edge_label_index``, whose edges then serve as ``graph``.
             graph: The links to predict from, in place of the training links.
         """
-        check_is_fitted(self)
-        if isinstance(X, Data):
-            columns = label_pairs(X)
-            graph = X if graph is None else graph
-        else:
-            columns = split_columns(X, "X", "source", "target")
+        columns = self._columns(X)
+        if graph is not None and not self.model_.reads_graph:
+            raise ValueError(f"The model {self.model_name_!r} cannot predict from another 'graph'")
+        graph = X if graph is None and isinstance(X, Data) else graph
         ids, predictor = (self.ids_, self._predictor) if graph is None else self._other_graph(graph)
-        pairs = torch.stack([ids.lookup(c, len(ids) + k) for k, c in enumerate(columns)])
+        ends = enumerate(zip(columns, self.roles, strict=True))
+        pairs = torch.stack([node_numbers(c, ids, role, len(ids) + k) for k, (c, role) in ends])
         positive = self.calibration_.probability(self._logit(predictor, pairs))
         return np.stack([1 - positive, positive], axis=1)
 
@@ -174,20 +197,58 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         positive = self.predict_proba(X, graph=graph)[:, 1]
         return self.classes_[(positive >= self.calibration_.threshold).astype(int)]
 
-    def evaluate(self, X: ArrayLike | Data, y: ArrayLike | None = None) -> dict[str, float]:
+    def evaluate(
+        self, X: ArrayLike | Data, y: ArrayLike | None = None, *, time: ArrayLike | None = None
+    ) -> dict[str, float]:
         """Return :func:`~torch_geometric_signed.train.sign_metrics` on held-out links.
 
-        A graph's signs are its ``edge_label``. Neutral links are left out.
-        """
-        positive = self.predict_proba(X)[:, 1]
-        sign = _labels(X, y)
-        return self._scores(sign[sign != 0], positive[sign != 0])
+        Neutral links are left out. So are links that the model holds already, and a warning says
+        how many; a repeat with a later time is a new link.
 
-    def baseline(self, X: ArrayLike | Data, y: ArrayLike | None = None) -> dict[str, float]:
+        Args:
+            X: As in :meth:`predict_proba`.
+            y: The true labels, in which 0 means what it did in training; a graph's are its
+                ``edge_label``.
+            time: The links' times; a graph's are its ``edge_label_time``.
+        """
+        sign, rows = self._scored(X, y, time)
+        return self._scores(sign[rows], self.predict_proba(X)[rows, 1])
+
+    def baseline(
+        self, X: ArrayLike | Data, y: ArrayLike | None = None, *, time: ArrayLike | None = None
+    ) -> dict[str, float]:
         """Return :meth:`evaluate` for a model that gives every link the training links' odds."""
-        check_is_fitted(self)
-        sign = _labels(X, y)
-        return self._baseline(sign[sign != 0])
+        sign, rows = self._scored(X, y, time)
+        return self._baseline(sign[rows])
+
+    def score(
+        self,
+        X: ArrayLike | Data,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """Return the share of right signs among the rows that :meth:`evaluate` would score.
+
+        Training rows alone are scored too, for scikit-learn's learning curves, with a warning.
+        """
+        sign, rows = self._scored(X, y, None, may_all_be_held=True)
+        is_right = (self.predict(X) == self.classes_[1]) == (sign > 0)
+        weight = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(np.average(is_right[rows], weights=weight))
+
+    def _scored(
+        self, X: Any, y: Any, time: Any, may_all_be_held: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the true signs, and a mask of the rows to score."""
+        name, length = "y", len(self._columns(X)[0])
+        if y is None and isinstance(X, Data):
+            name, y = "edge_label", X.edge_label
+            refuse_existence_labels(y)
+        sign = label_signs(y, name, length, self.zero_)
+        rows = self._rows_to_score(X, time, may_all_be_held) & (sign != 0)
+        if not rows.any():
+            raise ValueError("There is no row to score: all new rows are neutral")
+        return sign, rows
 
     def evidence(self, source: Any, target: Any) -> pd.DataFrame:
         """Return :func:`~torch_geometric_signed.analysis.pair_evidence` in the training links."""
@@ -222,6 +283,8 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
     def _other_graph(self, graph: Data) -> tuple[IdMap, Predictor]:
         graph = checked_signed_graph(graph)
         ids = IdMap.of_nodes(graph)
+        if "edge_time" not in self.graph_:
+            graph.edge_recorded, graph.edge_time = graph.get("edge_time"), None
         if self.model_.inductive:
             for name in ("x", "edge_weight", "edge_time"):
                 if name not in self.graph_:
@@ -233,13 +296,20 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
             graph = _model_graph(graph, self.undirected_, self.feature_scaling_)
         else:  # The model knows only the nodes that it was trained on.
             graph.edge_index, ids = self.ids_.lookup(ids.ids)[graph.edge_index], self.ids_
-            graph = keep_edges(graph, (graph.edge_index >= 0).all(dim=0))
+            graph = keep_edges(graph, known_edges(graph.edge_index, "links"))
             graph.num_nodes, graph.x = len(ids), None
             graph = _model_graph(graph, self.undirected_, None)
             graph.x = self.graph_.x
+            if not self.model_.reads_graph and graph.num_edges != self.graph_.num_edges:
+                message = "predicts from its training links, and not from those of this graph"
+                warnings.warn(f"The model {self.model_name_!r} {message}", stacklevel=3)
         return ids, Predictor(
             self.model_, graph.to(self.graph_.edge_index.device), self._predictor.batching
         )
+
+    @property
+    def id_maps_(self) -> tuple[IdMap, IdMap]:
+        return self.ids_, self.ids_
 
     def _facts(self, data: Data) -> dict[str, Any]:
         sizes = {"num_nodes": data.num_nodes, "feature_channels": data.num_node_features}
@@ -250,6 +320,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
             "ids": self.ids_.stored(),
             "undirected": self.undirected_,
             "classes": self.classes_.tolist(),
+            "zero": self.zero_,
             "calibration": self.calibration_,
             "feature_scaling": self.feature_scaling_,
         }
@@ -257,18 +328,17 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
     def _restore(self, content: dict[str, Any]) -> None:
         self.ids_, self.undirected_ = IdMap(content["ids"]), content["undirected"]
         self.classes_ = np.array(content["classes"])
+        self.zero_ = content.get("zero", "negative" if self.classes_[0] == 0 else "unseen")
         self.calibration_ = Calibration(*content["calibration"])
         self.feature_scaling_ = content["feature_scaling"]
 
 
-def _labels(X: Any, y: Any) -> np.ndarray:
-    if isinstance(X, Data) and y is None:
-        return X.edge_label.cpu().numpy()
-    return as_signs(y, "y", X.edge_label_index.size(1) if isinstance(X, Data) else len(X)).numpy()
-
-
 def _model_graph(data: Data, undirected: bool, scaling: Tensor | None) -> Data:
     """Return one signed edge for each pair, with the spare nodes and without ids."""
+    if "edge_recorded" in data:
+        data = keep_edges(
+            data, last_of_repeats(data.edge_index, data.edge_recorded, not undirected)
+        )
     data = (ToUndirectedSigned() if undirected else CoalesceSigned())(data)
     data = keep_edges(data, data.edge_sign != 0)
     data.node_id, data.num_nodes = None, data.num_nodes + _SPARE_NODES

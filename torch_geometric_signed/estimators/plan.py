@@ -1,33 +1,39 @@
 """Whether a fit runs on the whole graph or on mini-batches, and where."""
 
 import math
-import os
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-import psutil
 import torch
 
+from torch_geometric_signed.estimators.memory import total_memory
 from torch_geometric_signed.graph import Graph, labelled_store
 from torch_geometric_signed.nn.models import PairModel
 from torch_geometric_signed.train import Batching, TrainSettings
-from torch_geometric_signed.train.distributed import is_launched
+from torch_geometric_signed.train.distributed import is_launched, own_gpu
 
 BATCH_SIZE = 2048
 # With mini-batches, validation takes no more pairs than this: each keeps its sample in memory.
 MAX_VALIDATION = 1 << 14
-# Bytes for each edge and each node, at the peak of our heaviest models. Mini-batches need only
-# the graph's summary.
-_WHOLE, _SUMMARY = (300, 5000), (130, 3000)
+# Bytes for each edge and each node at the peak of our heaviest models: for steps on the whole
+# graph, for the summary that mini-batches need, and for keeping every fold's inputs as well.
+_WHOLE, _SUMMARY, _WITH_FOLDS = (450, 5500), (130, 3000), (2250, 7000)
+# Python, torch and the other libraries.
+_PROGRAM_BYTES = 600 << 20
 
 
 def chosen_device(name: str | None, joins_ranks: bool = False) -> torch.device:
-    """Return the named device, or else a GPU if there is one; under ``torchrun``, the rank's."""
-    wanted = name or ("cuda" if torch.cuda.is_available() else "cpu")
-    if joins_ranks and wanted == "cuda" and "LOCAL_RANK" in os.environ:
-        wanted = f"cuda:{os.environ['LOCAL_RANK']}"
+    """Return the named device, or else a GPU if there is one; among ranks, this rank's GPU."""
+    wanted = str(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if wanted.partition(":")[0] not in ("cpu", "cuda"):
+        raise ValueError(
+            f"The device {wanted!r} cannot be used: choose 'cpu' or 'cuda', as the models need "
+            "sparse kernels and 64-bit floats"
+        )
     try:
+        if joins_ranks and wanted == "cuda":
+            wanted = f"cuda:{own_gpu()}"
         return torch.empty(0, device=wanted).device
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"The device {wanted!r} cannot be used: {error}") from error
@@ -71,10 +77,11 @@ def stretched(settings: TrainSettings, data: Graph, num_ranks: int) -> TrainSett
     return replace(settings, steps=steps, eval_every=every)
 
 
+def has_room_for_folds(data: Graph, device: torch.device) -> bool:
+    """Whether the inputs of all folds may stay in memory, as a ``reuse`` above 1 asks."""
+    return _fits(data, device, *_WITH_FOLDS)
+
+
 def _fits(data: Graph, device: torch.device, per_edge: int, per_node: int) -> bool:
-    # All of the memory and not what is free, so that the same machine always decides alike.
-    if device.type == "cuda":
-        memory = torch.cuda.get_device_properties(device).total_memory
-    else:
-        memory = psutil.virtual_memory().total
-    return per_edge * data.num_edges + per_node * data.num_nodes < 0.8 * memory
+    needed = _PROGRAM_BYTES + per_edge * data.num_edges + per_node * data.num_nodes
+    return needed < 0.9 * total_memory(device)

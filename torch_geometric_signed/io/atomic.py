@@ -3,8 +3,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 from uuid import uuid4
+
+import torch
 
 
 @contextmanager
@@ -20,5 +22,18 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # Not the partial file's name, nor none as on a full disk.
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def torch_save(content: object, file: IO[bytes]) -> None:
+    """Call ``torch.save``, which hides a full disk's ``OSError`` behind a ``RuntimeError``."""
+    try:
+        torch.save(content, file)
+    except RuntimeError as error:
+        if isinstance(error.__context__, OSError):
+            raise error.__context__ from None
+        raise

@@ -1,10 +1,9 @@
-"""Turn a table's column, whose index numbers the rows, into ids, numbers, signs or times."""
+"""Turn a table's column, whose index numbers the rows, into ids or numbers."""
 
-import re
 import unicodedata
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from torch_geometric_signed.io.ids import as_ids
+from torch_geometric_signed.io.ids import as_ids, without_guard
 from torch_geometric_signed.io.options import ReadOptions, TableError
-from torch_geometric_signed.io.vocabulary import SIGN_WORDS
+
+TEXT = pd.StringDtype("pyarrow")
+WRONG_COLUMN = "if this is the wrong column or a heading, set the option 'columns' or 'header'"
 
 _THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
-_COLUMNS = "set the option 'columns'"
+_INTEGER = r"-?(0|[1-9]\d{0,17})"
+# Integers as programs write them once they have become floats.
+_FLOAT = rf"{_INTEGER}\.0+|-?\d\.\d+[eE][-+]\d{{1,3}}"
 
 
 def reject(column: pd.Series, is_bad: Any, problem: str) -> None:
     """Raise an error about the first bad cell, if there is one."""
-    is_bad = np.asarray(is_bad)
+    is_bad = np.asarray(is_bad, dtype=bool)
     if is_bad.any():
         first = int(is_bad.argmax())
         cell = column.iloc[first]
@@ -34,8 +37,12 @@ def is_text(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.StringDtype)
 
 
-def parse_ids(column: pd.Series) -> pd.Index:
-    """Return integers if writing them out gives the very same text again, and otherwise text."""
+def as_text(column: pd.Series) -> pd.Series:
+    return column.astype(TEXT).fillna("").str.strip()
+
+
+def parse_ids(column: pd.Series, options: ReadOptions) -> pd.Index:
+    """Return integers if every cell spells one, without padding, and otherwise text."""
     if not is_text(column):
         return as_ids(column)
     text = pa.array(column)
@@ -45,87 +52,41 @@ def parse_ids(column: pd.Series) -> pd.Index:
         suspects = pc.filter(text, is_padded)
         if suspects.equals(suspects.cast(pa.int64()).cast(text.type)):
             return pd.Index(numbers)
-    if column.str.fullmatch(r"-?(0|[1-9]\d{0,14})\.0").all():  # A table program made them floats.
-        return as_ids(column.astype(float))
-    return pd.Index(_per_distinct(column, lambda id_: unicodedata.normalize("NFC", id_)), dtype=str)
+    if column.str.fullmatch(f"(?:{_INTEGER}|{_FLOAT})").all():
+        numbers = per_distinct(column, Decimal)
+        is_rounded = per_distinct(column, _is_rounded).astype(bool)
+        reject(column, is_rounded, "has lost its last digits; save the ids as text")
+        if (numbers % 1 == 0).all() and "-0" not in column.to_numpy():
+            return pd.Index(numbers.astype(np.int64))
+
+    def normalised(id_: str) -> str:
+        return unicodedata.normalize("NFC", id_ if options.raw_ids else without_guard(id_))
+
+    return as_ids(per_distinct(column, normalised))
+
+
+def _is_rounded(cell: str) -> bool:
+    """Whether a float is too short, as ``1.23E+15`` is, or too large to hold an integer exactly."""
+    number = Decimal(cell)
+    return "." in cell and (int(number.as_tuple().exponent) > 0 or abs(number) >= 2**53)
 
 
 def parse_numbers(column: pd.Series, options: ReadOptions) -> np.ndarray:
-    numbers = _numbers(column, options)
-    reject(
-        column, ~np.isfinite(numbers), f"is not a number; if this is the wrong column, {_COLUMNS}"
-    )
+    numbers = numbers_or_nan(column, options)
+    reject(column, ~np.isfinite(numbers), f"is not a number; {WRONG_COLUMN}")
     return numbers
 
 
-def parse_signs(column: pd.Series, options: ReadOptions) -> np.ndarray:
-    """Return signed weights. If all cells are 0 or 1, then 0 is negative."""
-    numbers = _numbers(column, options)
-    if ((numbers == 0) | (numbers == 1)).all():
-        return 2 * numbers - 1
-    if is_text(column) and np.isnan(numbers).any():
-        words = _per_distinct(column, lambda cell: SIGN_WORDS.get(_minus(cell).casefold(), np.nan))
-        numbers = np.where(np.isnan(numbers), words.astype(float), numbers)
-    problem = "is not a number, + or -, or a word such as trust or distrust"
-    reject(column, ~np.isfinite(numbers), f"{problem}; if this is the wrong column, {_COLUMNS}")
-    return numbers
-
-
-def parse_times(column: pd.Series, options: ReadOptions) -> np.ndarray:
-    """Return numbers as they are, and dates as seconds since 1970 (UTC unless they say)."""
-    if column.dtype.kind == "M":
-        return _seconds(pd.to_datetime(column, utc=True))
-    numbers = _numbers(column.iloc[:1], options)
-    if not is_text(column) or np.isfinite(numbers).all():
-        return parse_numbers(column, options)
-
-    distinct = column.drop_duplicates()
-    readings = [_seconds(dates) for dates in _date_readings(distinct, options.dayfirst)]
-    readings.sort(key=lambda seconds: np.isnan(seconds).sum())
-    problem = "is not a date spelled like the first; to leave times out, set the option 'skip_time'"
-    reject(distinct, np.isnan(readings[0]), problem)
-    if len(readings) > 1 and not np.isnan(readings[1]).any():
-        problem = "may begin with the day or the month; set the option 'dayfirst'"
-        reject(distinct, readings[0] != readings[1], problem)
-    return readings[0][pd.Index(distinct).get_indexer(column)]
-
-
-def _date_readings(dates: pd.Series, dayfirst: bool | None) -> list[pd.Series]:
-    """Parse the dates in each way that their spelling allows."""
-    first, formats = dates.iloc[0], ["mixed"]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        if re.match(r"\d{4}\D", first):
-            formats = ["ISO8601"]
-        elif start := re.match(r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d\d)", first):
-            sep, year = start[1], "%Y" if len(start[2]) == 4 else "%y"
-            clock = _clock_format(first[start.end() :])
-            dayfirst = True if dayfirst is None and sep == "." else dayfirst
-            orders = {True: ["%d", "%m", year], False: ["%m", "%d", year]}
-            formats = [sep.join(o) + clock for key, o in orders.items() if dayfirst in (None, key)]
-        return [pd.to_datetime(dates, format=f, utc=True, errors="coerce") for f in formats]
-
-
-def _clock_format(text: str) -> str:
-    """Return the format of a time of day such as ``" 9:30:00 PM"``."""
-    text, is_twelve_hour = re.subn(r"(?i)[AP]M", "%p", text)
-    fields = iter(["%I" if is_twelve_hour else "%H", "%M", "%S", "%f"])
-    return re.sub(r"\d+", lambda _: next(fields, ""), re.sub(r"[-+]\d\d:?\d\d$|Z$", "%z", text))
-
-
-def _seconds(dates: pd.Series) -> np.ndarray:
-    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-
-
-def _numbers(column: pd.Series, options: ReadOptions) -> np.ndarray:
+def numbers_or_nan(column: pd.Series, options: ReadOptions) -> np.ndarray:
     """Return floats, with NaN for each cell that is not a number."""
     if not is_text(column):
-        return column.to_numpy(dtype=float)
+        return column.to_numpy(dtype=float, na_value=np.nan)
     decimal = options.decimal
     if decimal != ",":
         with suppress(pa.ArrowInvalid):
             return pc.cast(pa.array(column), pa.float64()).to_numpy()
     codes, distinct = column.factorize()
-    text = pd.Series(distinct).map(_minus).astype(str)
+    text = pd.Series([plain_minus(cell) for cell in distinct], dtype=object)
     if decimal is None:
         commas = text.str.fullmatch(r"[-+]?[\d.]*,[\d,.]+")
         is_unclear = text[commas].str.fullmatch(_THOUSANDS).all()
@@ -139,10 +100,10 @@ def _numbers(column: pd.Series, options: ReadOptions) -> np.ndarray:
     return text.where(is_number, "nan").to_numpy(dtype=object).astype(float)[codes]
 
 
-def _minus(cell: str) -> str:
+def plain_minus(cell: str) -> str:
     return cell.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
 
 
-def _per_distinct(column: pd.Series, convert: Callable[[str], Any]) -> np.ndarray:
+def per_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> np.ndarray:
     codes, distinct = column.factorize()
     return np.array([convert(cell) for cell in distinct], dtype=object)[codes]

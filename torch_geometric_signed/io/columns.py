@@ -1,5 +1,6 @@
 """Build graphs from columns of ids and numbers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,24 +12,34 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, Graph, labelled_store
 from torch_geometric_signed.io.ids import IdMap
+from torch_geometric_signed.io.vocabulary import columns_called
 from torch_geometric_signed.ops.edges import checked_nodes
 
 
-def split_columns(table: Any, name: str, *headings: str) -> list[Any]:
-    """Return the columns of an array, a list of rows or a data frame, each with its own type."""
-    if isinstance(table, Tensor):
-        table = table.cpu().numpy()
-    frame = pd.DataFrame(table)
+def split_columns(table: Any, name: str, *roles: str) -> list[Any]:
+    """Return the columns of an array, a list of rows or a data frame, each with its own type.
+
+    They come in the order of ``roles``, as far as a frame's headings name those.
+    """
+    frame = as_frame(table)
     if len(frame) == 0:
-        return [np.empty(0, dtype=np.int64) for _ in headings]
-    if frame.shape[1] != len(headings):
+        return [np.empty(0, dtype=np.int64) for _ in roles]
+    if frame.shape[1] != len(roles):
         raise ValueError(
-            f"'{name}' must have the {len(headings)} columns ({', '.join(headings)}), "
+            f"'{name}' must have the {len(roles)} columns ({', '.join(roles)}), "
             f"got shape {frame.shape}"
         )
-    if set(frame.columns) == set(headings):
-        frame = frame[list(headings)]
-    return [column for _, column in frame.items()]
+    named: dict[str, int] = {}
+    for role in roles:
+        unused = ["" if k in named.values() else str(h) for k, h in enumerate(frame.columns)]
+        if len(called := columns_called(role, unused)) == 1:
+            named[role] = called[0]
+    others = (k for k in range(len(roles)) if k not in named.values())
+    return [frame.iloc[:, named[role] if role in named else next(others)] for role in roles]
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    return pd.DataFrame(table.cpu().numpy() if isinstance(table, Tensor) else table)
 
 
 def pair_ids(data: Graph, pairs: Tensor) -> list[pd.Index]:
@@ -47,14 +58,19 @@ def label_pairs(data: Graph) -> list[pd.Index]:
     return pair_ids(data, labelled_store(data).edge_label_index)
 
 
+def seconds_since_1970(dates: pd.Series) -> np.ndarray:
+    """Count dates without a time zone as UTC, and give NaN for a missing one."""
+    return (pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds().values
+
+
 def as_numbers(values: ArrayLike | Tensor, name: str, length: int) -> Tensor:
     """Return one finite 64-bit float for each row; dates become seconds since 1970."""
     column = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
     if column.shape not in ((length,), (length, 1)):
         raise ValueError(f"'{name}' must have one value for each of {length} rows: {column.shape}")
     series = pd.Series(column.ravel()).infer_objects()
-    if series.dtype.kind == "M":
-        series = (pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    if pd.api.types.infer_dtype(series) in ("date", "datetime", "datetime64"):
+        series = pd.Series(seconds_since_1970(series))
     numbers = pd.to_numeric(series, errors="coerce").to_numpy(dtype=np.float64, copy=True)
     if not np.isfinite(numbers).all():
         row = int(np.isfinite(numbers).argmin())
@@ -64,29 +80,28 @@ def as_numbers(values: ArrayLike | Tensor, name: str, length: int) -> Tensor:
     return torch.from_numpy(numbers)
 
 
-def as_signs(values: ArrayLike | Tensor, name: str, length: int) -> Tensor:
-    """Return the sign of each number. If all are 0 or 1, then 0 stands for negative."""
-    numbers = as_numbers(values, name, length)
-    is_binary = ((numbers == 0) | (numbers == 1)).all()
-    return (2 * numbers - 1 if is_binary else numbers.sign()).long()
-
-
 def signed_graph(
     source: ArrayLike,
     target: ArrayLike,
     sign: Tensor,
     weight: ArrayLike | None = None,
     time: ArrayLike | None = None,
+    nodes: Sequence[ArrayLike] = (),
 ) -> Data:
-    """Return one edge for each row, in order, with the ids in ``node_id``."""
-    ids, numbers = IdMap.number(source, target)
-    data = Data(edge_index=torch.stack(numbers), num_nodes=len(ids), node_id=ids.node_id())
+    """Return one edge for each row, in order. ``node_id`` begins with the lists in ``nodes``."""
+    ids, numbers = IdMap.number(*nodes, source, target)
+    data = Data(edge_index=torch.stack(numbers[-2:]), num_nodes=len(ids), node_id=ids.node_id())
     data.edge_sign = sign
     if weight is not None:
         data.edge_weight = as_numbers(weight, "weight", data.num_edges).abs().float()
     if time is not None:
         data.edge_time = as_numbers(time, "time", data.num_edges)
     return data
+
+
+def link_columns(links: Data) -> list[Any]:
+    """Return a signed graph as the ``links`` of :func:`rating_graph`."""
+    return [*pair_ids(links, links.edge_index), links.edge_sign, links.get("edge_time")]
 
 
 def rating_graph(
@@ -98,9 +113,10 @@ def rating_graph(
     links: list[Any] | None = None,
     authors: list[Any] | None = None,
 ) -> HeteroData:
-    """Return ratings with optional ``links`` (source, target, sign) and ``authors`` (item, user).
+    """Return ratings with optional ``links`` and ``authors``.
 
-    Users and items that occur only in the links or the authors become nodes too.
+    ``links`` are the columns source, target, sign and optionally time, and ``authors`` the columns
+    item and user. Users and items that occur only there become nodes too.
     """
     users, user_numbers = IdMap.number(user, *(links or [])[:2], *(authors or [])[1:])
     items, item_numbers = IdMap.number(item, *(authors or [])[:1])
@@ -115,6 +131,7 @@ def rating_graph(
     if links is not None:
         data[LINKS].edge_index = torch.stack(user_numbers[1:3])
         data[LINKS].edge_sign = links[2]
+        data[LINKS].edge_time = links[3] if len(links) > 3 else None
     if authors is not None:
         data[WRITES].edge_index = torch.stack([user_numbers[-1], item_numbers[1]])
     return data

@@ -1,5 +1,6 @@
 """Users' own ids, and the node numbers that stand for them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,45 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+
+# A spreadsheet runs a cell that begins with one of these, unless a ' stands before it.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class TextIds(list[str]):
+    """Text ids as a graph keeps them. PyG can slice and store a list; this one takes tensors too.
+
+    Example:
+        >>> TextIds(["ann", "bo"])[torch.tensor([[1, 0], [0, 0]])].tolist()
+        [['bo', 'ann'], ['ann', 'ann']]
+    """
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | slice):
+            return super().__getitem__(index)
+        index = index.cpu().numpy() if isinstance(index, Tensor) else np.asarray(index)
+        if index.dtype == bool:
+            index = np.arange(len(self))[index]
+        return np.frompyfunc(super().__getitem__, 1, 1)(index)
+
+    def tolist(self) -> list[str]:
+        return list(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TextIds, (list(self),)  # A weights-only load appends to plain lists alone.
+
+
+torch.serialization.add_safe_globals([TextIds])
+
+
+def with_guard(id_: str) -> str:
+    """Put a ``'`` before an id that a spreadsheet would run as a formula."""
+    return f"'{id_}" if _FORMULA.match(id_) and not re.fullmatch(r"-[1-9]\d*", id_) else id_
+
+
+def without_guard(id_: str) -> str:
+    """Undo :func:`with_guard`."""
+    return id_[1:] if id_.startswith("'") and with_guard(id_[1:]) == id_ else id_
 
 
 def as_ids(values: ArrayLike | Tensor) -> pd.Index:
@@ -16,6 +56,8 @@ def as_ids(values: ArrayLike | Tensor) -> pd.Index:
         index = pd.Index(np.asarray(index))
     if index.hasnans:
         raise ValueError(f"An id is missing in row {index.isna().argmax()} (counting from 0)")
+    if index.inferred_type in ("mixed", "mixed-integer"):  # Among text, 7.0 is still the id 7.
+        index = index.map(lambda id_: f"{id_:.0f}" if _is_whole_float(id_) else id_)
     if index.dtype.kind == "f":
         exact_below = 2.0 ** (np.finfo(index.to_numpy().dtype).nmant + 1)
         is_exact = (index.to_numpy() % 1 == 0) & (np.abs(index.to_numpy()) < exact_below)
@@ -27,6 +69,10 @@ def as_ids(values: ArrayLike | Tensor) -> pd.Index:
     elif index.dtype.kind not in "iu" or (index.dtype.kind == "u" and index.max() >= 2**63):
         return index.astype(str)
     return index.astype(np.int64)
+
+
+def _is_whole_float(value: object) -> bool:
+    return isinstance(value, float) and value.is_integer()
 
 
 def _joined(columns: tuple[Any, ...]) -> pd.Index:
@@ -72,8 +118,10 @@ class IdMap:
         known, asked = self.ids, as_ids(values)
         if known.dtype.kind != asked.dtype.kind:
             known, asked = known.astype(str), asked.astype(str)
-        number = torch.from_numpy(known.get_indexer(asked))
-        return number.masked_fill_(number < 0, unknown)
+        number = known.get_indexer(asked)
+        if asked.dtype.kind != "i" and (number < 0).any():  # They may come from our own output.
+            number[number < 0] = known.get_indexer(asked[number < 0].map(without_guard))
+        return torch.from_numpy(np.where(number < 0, unknown, number))
 
     def stored(self) -> Tensor | list[str]:
         """Return the ids in a form that a model file can hold, and the constructor takes."""
@@ -81,7 +129,7 @@ class IdMap:
             torch.tensor(self.ids.to_numpy()) if self.ids.dtype.kind == "i" else self.ids.tolist()
         )
 
-    def node_id(self) -> Tensor | np.ndarray:
-        """Return the ids as a graph keeps them: a tensor of integers, or an array of text."""
-        ids = self.ids.to_numpy(copy=True)
-        return torch.from_numpy(ids) if ids.dtype.kind == "i" else ids
+    def node_id(self) -> Tensor | TextIds:
+        """Return the ids as a graph keeps them: a tensor of integers, or a list of text."""
+        stored = self.stored()
+        return stored if isinstance(stored, Tensor) else TextIds(stored)

@@ -1,32 +1,38 @@
-"""The words that users' tables have for columns and for signs."""
+"""The words that users' tables have for columns and for signs, and how their values are spelled."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class Schema(NamedTuple):
-    """The columns that a reader needs, and those that it takes if they are there."""
+    """The columns that a reader needs, two of ids first, and those that it takes if they are there.
+
+    The last two fields carry over what a model's training table showed: the headings of its ids,
+    and that 0 stands for a neutral link even beside nothing but 1.
+    """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    id_headings: tuple[str, ...] = ()
+    zero_is_neutral: bool = False
 
 
 EDGES = Schema(("source", "target", "sign"), ("time", "weight"))
+UNSIGNED_EDGES = Schema(("source", "target"), ("time", "weight"))
 RATINGS = Schema(("user", "item", "rating"), ("time",))
-NODE_PAIRS = Schema(("source", "target"))
-USER_ITEMS = Schema(("user", "item"))
 AUTHORS = Schema(("item", "author"))
 
 # Groups are separated by commas. An earlier group wins if a table has headings of several.
 _HEADINGS = {
-    "source": "source src from truster trustor rater voter sender blocker "
+    "source": "source src from truster trustor rater voter sender blocker follower "
     "user1 usera node1 u, user",
     "target": "target tgt dst dest destination to trustee ratee votee candidate receiver "
-    "recipient blocked user2 userb node2 v",
+    "recipient blocked followee user2 userb node2 v",
     "sign": "sign edgesign, label polarity trust vote relation relationship sentiment, "
     "rating weight value score, type",
     "weight": "weight edgeweight strength",
-    "time": "time timestamp edgetime date datetime, created createdat when",
+    "time": "time timestamp edgetime date datetime ts, created createdat when",
     "user": "user rater customer member reviewer uid",
     "item": "item product movie film book article iid, title",
     "rating": "rating stars, score grade value",
@@ -43,14 +49,26 @@ SIGN_WORDS = {
     }.items()
     for word in words.split()
 }
+#: These answer the question in a column's heading, and have no sign of their own.
+FLAG_WORDS = ("yes", "no", "true", "false")
+#: How programs write that a number is missing.
+BLANK_WORDS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null")
+
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_TIME = re.compile(
+    r"\d{9,}([.,]\d+)?|\d[.,]\d*e\+?0*([89]|1\d)"  # Unix time
+    r"|(19|20)\d\d[01]\d[0-3]\d|\d{1,4}([./-])\d\d?\4\d{1,4}.*"
+    r"|(?=.*\d).*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*",
+    re.IGNORECASE,
+)
 
 
 def plain(heading: object) -> str:
-    """Return a heading without letter case, punctuation or a unit in brackets."""
-    return re.sub(r"\(.*\)|[\W_]", "", str(heading).casefold())
+    """Return a heading without letter case, punctuation, a unit in brackets or RecBole's type."""
+    return re.sub(r"\(.*\)|:(token|float)$|[\W_]", "", str(heading).casefold())
 
 
-def columns_called(role: str, headings: list[str]) -> list[int]:
+def columns_called(role: str, headings: Sequence[str]) -> list[int]:
     """Return the positions of the headings that best name a role, such as ``"Source ID"``."""
     for group in _HEADINGS[role].split(","):
         pattern = re.compile(f"({'|'.join(group.split())})(node|user)?(id|name)?")
@@ -59,7 +77,26 @@ def columns_called(role: str, headings: list[str]) -> list[int]:
     return []
 
 
+def is_row_label(heading: str) -> bool:
+    """Whether table programs write this heading above the rows' own numbers."""
+    return re.fullmatch(r"|unnamed\d+|index|level0|idx", plain(heading)) is not None
+
+
+def signs_named(heading: str) -> set[int]:
+    """Return the signs that the words of a heading speak of: ``{-1}`` for ``"isDistrust"``."""
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", heading)]
+    return {-1} if "not" in words else {SIGN_WORDS[word] for word in words if word in SIGN_WORDS}
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell reads as a number or a sign."""
-    is_number = re.fullmatch(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell)
-    return bool(is_number) or cell.casefold() in SIGN_WORDS
+    return is_number(cell) or cell.casefold() in SIGN_WORDS
+
+
+def is_time(cell: str) -> bool:
+    """Whether a cell is evidently a time: a date, or a number as large as a Unix time."""
+    return _TIME.fullmatch(cell) is not None

@@ -1,3 +1,5 @@
+from copy import copy
+from functools import partial
 from typing import Any
 
 from torch_geometric.data import HeteroData
@@ -49,6 +51,25 @@ class SignedLinkLoader(LinkLoader):
             pairs, label = labelled_edges(data)
             kwargs["edge_label_index"] = (RATES, pairs) if isinstance(data, HeteroData) else pairs
             kwargs.setdefault("edge_label", label)
-        features, own = WholeGraphFeatures(data, sampler, pair_encoding), kwargs.get("transform")
-        kwargs["transform"] = features if own is None else Compose([features, own])
-        super().__init__(data, sampler, **kwargs)
+        transforms = [WholeGraphFeatures(data, sampler, pair_encoding), kwargs.get("transform")]
+        # PyG's loaders slice tensors only, so lists such as text ids go round them.
+        data, lists = copy(data), _node_lists(data)
+        for store, names in zip(data.node_stores, lists, strict=True):
+            for name in names:
+                del store[name]
+        steps = [partial(_add_node_lists, lists), *filter(None, transforms)]
+        super().__init__(data, sampler, **kwargs | {"transform": Compose(steps)})
+
+
+def _node_lists(data: Graph) -> list[dict[str, list[Any]]]:
+    return [
+        {name: store[name] for name in store.node_attrs() if isinstance(store[name], list)}
+        for store in data.node_stores
+    ]
+
+
+def _add_node_lists(lists: list[dict[str, list[Any]]], batch: Graph) -> Graph:
+    for store, own in zip(batch.node_stores, lists, strict=True):
+        for name, values in own.items():
+            store[name] = type(values)(values[k] for k in store.n_id.tolist())
+    return batch

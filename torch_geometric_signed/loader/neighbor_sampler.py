@@ -13,7 +13,7 @@ from torch_geometric.sampler import (
 )
 
 from torch_geometric_signed._checks import check_choice
-from torch_geometric_signed.graph import Graph, is_mirrored
+from torch_geometric_signed.graph import RATES, Graph, reverse_ratings, seems_undirected
 from torch_geometric_signed.loader.edge_finder import EdgeFinder
 from torch_geometric_signed.loader.edge_lists import EdgeLists
 from torch_geometric_signed.loader.walk import Walk
@@ -47,8 +47,8 @@ class SignedNeighborSampler(BaseSampler):
             dictionary by edge type; types that it leaves out are not sampled.
         direction: Whether a node draws its ``"in"`` edges, its ``"out"`` edges, or ``"both"``;
             or such a dictionary.
-        undirected: Whether a target's mirror is hidden with it. By default, whether every edge
-            has a mirror of its sign.
+        undirected: Whether a target's mirror is hidden with it. By default, whether nearly every
+            edge has a mirror of its sign. Ratings are always hidden in their reverse relations.
         hide_targets: ``False`` saves time and memory if no target is an edge of ``data``.
 
     Example:
@@ -74,6 +74,7 @@ class SignedNeighborSampler(BaseSampler):
         node_stores = dict(data.node_items()) if self.is_hetero else {NODE: data}
         self.sizes = {kind: store.num_nodes for kind, store in node_stores.items()}
         self.limits = _checked_limits(num_neighbors, list(stores))
+        self.reverse_ratings = reverse_ratings(data) if self.is_hetero else []
         self.directions = {}
         for edge_type in self.limits:
             name = direction.get(edge_type, "both") if isinstance(direction, Mapping) else direction
@@ -93,7 +94,7 @@ class SignedNeighborSampler(BaseSampler):
             if hide_targets:
                 mirrors = edge_type[0] == edge_type[2] and undirected
                 if mirrors is None:
-                    mirrors = relation is not None and is_mirrored(store)
+                    mirrors = relation is not None and seems_undirected(store)
                 self.finders[edge_type] = EdgeFinder(edge_index, size, mirrors)
 
     def sample(self, pairs: Tensor, edge_type: EdgeType, seed: int) -> Sample:
@@ -103,15 +104,18 @@ class SignedNeighborSampler(BaseSampler):
             check_range(end, self.sizes[kind], "edge_label_index")
         walk = Walk(self.sizes, pairs.device)
         local = [walk.number(kind, end) for kind, end in zip(kinds, pairs, strict=True)]
-        hidden = self.hidden_edges(pairs, edge_type)
-        return self._spread(walk, torch.stack(local), {edge_type: hidden}, seed)
+        return self._spread(walk, torch.stack(local), self.hidden_edges(pairs, edge_type), seed)
 
-    def hidden_edges(self, pairs: Tensor, edge_type: EdgeType) -> Tensor | None:
-        """Return the numbers of the edges that a batch with these targets does not see."""
-        return self.finders[edge_type](pairs) if edge_type in self.finders else None
+    def hidden_edges(self, pairs: Tensor, edge_type: EdgeType) -> dict[EdgeType, Tensor]:
+        """Return, by type, the numbers of the edges that a batch with these targets cannot see."""
+        targets = {edge_type: pairs}
+        ratings = [RATES, *self.reverse_ratings]
+        if edge_type in ratings:
+            targets = {t: pairs if t[0] == edge_type[0] else pairs.flip(0) for t in ratings}
+        return {t: self.finders[t](own) for t, own in targets.items() if t in self.finders}
 
     def _spread(
-        self, walk: Walk, pairs: Tensor, hidden: dict[EdgeType, Tensor | None], seed: int
+        self, walk: Walk, pairs: Tensor, hidden: dict[EdgeType, Tensor], seed: int
     ) -> Sample:
         nothing = Draw(*[pairs.new_empty(0)] * 3)
         draws = {key: [nothing] for key in self.lists}

@@ -10,7 +10,7 @@ from torch_geometric_signed.loader.neighbor_sampler import SignedNeighborSampler
 from torch_geometric_signed.nn import PairEncoding
 from torch_geometric_signed.nn.models.base import signed_adjacency
 from torch_geometric_signed.ops import SignedAdjacency
-from torch_geometric_signed.ops.sample import EDGE, EdgeType
+from torch_geometric_signed.ops.sample import EDGE, NODE, EdgeType
 
 
 class WholeGraphFeatures(BaseTransform):
@@ -47,22 +47,31 @@ class WholeGraphFeatures(BaseTransform):
             self.adj.neighborhoods()  # Before workers start, so that they share it.
 
     def forward(self, batch: Graph) -> Graph:
-        if not isinstance(batch, HeteroData):
-            self._add(batch, EDGE, batch.n_id, batch.n_id)
-            return batch
+        is_hetero = isinstance(batch, HeteroData)
+        stores = dict(batch.edge_items()) if is_hetero else {EDGE: batch}
+        nodes = {kind: store.n_id for kind, store in batch.node_items()} if is_hetero else {}
+        nodes = nodes or {NODE: batch.n_id}
+        hidden = {}
+        for edge_type, store in stores.items():
+            if "input_id" in store and "batch_size" not in store:  # From a loader of links.
+                ends = zip(edge_type[::2], store.edge_label_index, strict=True)
+                pairs = torch.stack([nodes[kind][local] for kind, local in ends])
+                hidden = self.sampler.hidden_edges(pairs, edge_type)
+                if self.pair_encoding is not None:
+                    store.pair_features = self._encode(self.pair_encoding, pairs, hidden.get(EDGE))
         for edge_type in self.sampler.limits:
-            nodes = (batch[kind].n_id for kind in edge_type[::2])
-            self._add(batch[edge_type], edge_type, *nodes)
+            sources, targets = (nodes[kind] for kind in edge_type[::2])
+            self._add(stores[edge_type], edge_type, sources, targets, hidden.get(edge_type))
         return batch
 
-    def _add(self, store: Any, edge_type: EdgeType, sources: Tensor, targets: Tensor) -> None:
-        hidden = None
-        if "input_id" in store and "batch_size" not in store:  # From a loader of links.
-            local = store.edge_label_index
-            pairs = torch.stack([sources[local[0]], targets[local[1]]])
-            hidden = self.sampler.hidden_edges(pairs, edge_type)
-            if self.pair_encoding is not None:
-                store.pair_features = self._encode(self.pair_encoding, pairs, hidden)
+    def _add(
+        self,
+        store: Any,
+        edge_type: EdgeType,
+        sources: Tensor,
+        targets: Tensor,
+        hidden: Tensor | None,
+    ) -> None:
         store.in_degree = self.sampler.lists[edge_type, "in"].degree(targets, hidden)
         store.out_degree = self.sampler.lists[edge_type, "out"].degree(sources, hidden)
         if "edge_sign" in store:

@@ -3,8 +3,9 @@
 import os
 import zlib
 from dataclasses import asdict
+from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.io.atomic import atomic_write
 from torch_geometric_signed.train.distributed import Ranks
 from torch_geometric_signed.train.settings import TrainSettings
+
+_DIGEST_BYTES = sha256().digest_size
 
 
 def fingerprint(model: torch.nn.Module, data: Graph, settings: TrainSettings) -> dict[str, Any]:
@@ -51,8 +54,10 @@ class Checkpoint:
 
     def write(self, state: dict[str, Any]) -> None:
         if self.ranks.rank == 0:
+            torch.save({"fit": self.fit, "state": state}, content := BytesIO())
             with atomic_write(self.path) as file:
-                torch.save({"fit": self.fit, "state": state}, file)
+                file.write(content.getbuffer())
+                file.write(sha256(content.getbuffer()).digest())
 
     def read(self) -> dict[str, Any] | None:
         """Return the last state that was written, if there is one."""
@@ -63,12 +68,12 @@ class Checkpoint:
             if not os.access(self.path.resolve().parent, os.W_OK):
                 raise ValueError(f"cannot write {self.path}: its folder is missing or read-only")
             return None
-        try:
-            content = torch.load(self.path, map_location="cpu", weights_only=True)
-            changed = differences(self.fit, content["fit"])
-        except (RuntimeError, UnpicklingError, EOFError, LookupError, TypeError) as error:
-            raise ValueError(f"{self.path} is not a checkpoint, or is damaged") from error
-        if changed:
+        stored = self.path.read_bytes()
+        archive, digest = stored[:-_DIGEST_BYTES], stored[-_DIGEST_BYTES:]
+        if sha256(archive).digest() != digest:  # torch.load checks nothing.
+            raise ValueError(f"{self.path} is not a checkpoint of this release, or is damaged")
+        content = torch.load(BytesIO(archive), map_location="cpu", weights_only=True)
+        if changed := differences(self.fit, content["fit"]):
             raise ValueError(
                 f"{self.path} is the checkpoint of a fit that differs in: {changed}. "
                 "Delete it, or name another file"

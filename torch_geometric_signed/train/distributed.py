@@ -17,7 +17,16 @@ def is_launched() -> bool:
 
 def is_first() -> bool:
     """Whether this is the process that writes: rank 0, or the only one."""
+    if dist.is_available() and dist.is_initialized():
+        return dist.get_rank() == 0
     return int(os.environ.get("RANK", 0)) == 0 or not is_launched()
+
+
+def own_gpu() -> int:
+    """Return the number of this rank's GPU: the launcher's choice, the program's, or its turn."""
+    if "LOCAL_RANK" in os.environ:
+        return int(os.environ["LOCAL_RANK"])
+    return torch.cuda.current_device() or dist.get_rank() % torch.cuda.device_count()
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,9 @@ class Ranks:
     @classmethod
     def join(cls, device: torch.device) -> "Ranks":
         """Join the processes that ``torchrun`` started: with NCCL on GPUs, and else with gloo."""
+        if device.type == "cuda":  # NCCL gathers objects on the current device.
+            torch.cuda.set_device(device)
         if not dist.is_initialized():
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
             atexit.register(_leave)
         rank = dist.get_rank()

@@ -9,10 +9,10 @@ from torch import Tensor
 from torch_geometric_signed.graph import (
     Graph,
     edge_groups,
-    first_times,
     keep_edges,
     labelled_edges,
     labelled_store,
+    link_times,
     widened,
 )
 
@@ -55,7 +55,7 @@ class Hider:
         self.group = edge_groups(data, both_directions=undirected)
         self.num_groups = int(self.group.max()) + 1
         self.folds = min(folds, self.num_groups)
-        self.time = first_times(data, self.group) if "edge_time" in labelled_store(data) else None
+        self.time = link_times(data, undirected) if "edge_time" in labelled_store(data) else None
         self._moments = None if self.time is None else self.time.sort().values
         self.group = self.group.to(torch.int32 if self.num_groups < 2**31 else torch.long)
         self._round, self._fold = -1, self.group

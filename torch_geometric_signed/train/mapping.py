@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import torch
 
+from torch_geometric_signed.io.atomic import torch_save
 from torch_geometric_signed.train.distributed import ALONE, Ranks
 
 T = TypeVar("T")
@@ -35,7 +36,7 @@ def memory_mapped(
         path = None
         if ranks.local_rank == 0:
             file = stack.enter_context(NamedTemporaryFile(dir=folder, suffix=".mapped"))
-            torch.save(build(), file.file)
+            torch_save(build(), file)
             file.flush()
             path = file.name
         path = ranks.gather(path)[ranks.rank - ranks.local_rank]

@@ -10,11 +10,12 @@ from torch_geometric.transforms import BaseTransform
 from torch_geometric_signed.graph import (
     Graph,
     edge_groups,
-    first_times,
-    is_mirrored,
     keep_edges,
     labelled_edges,
     labelled_store,
+    last_of_repeats,
+    link_times,
+    seems_undirected,
 )
 
 TRAIN, VAL, TEST = range(3)
@@ -23,7 +24,8 @@ TRAIN, VAL, TEST = range(3)
 class Splits(NamedTuple):
     """Three graphs, each with its targets in ``edge_label_index`` and ``edge_label``.
 
-    ``train`` and ``val`` hold the training edges; ``test`` holds the validation edges too.
+    ``train`` and ``val`` hold the training edges; ``test`` holds the validation edges too. A
+    split by time also gives the targets' ``edge_label_time``.
     """
 
     train: Graph
@@ -36,12 +38,13 @@ class RandomSplit(BaseTransform):
 
     Repeats of an edge stay together, and so do both directions of an undirected edge. Labels keep
     their values, -1 included. ``edge_time`` is dropped: it would make the estimators train to
-    predict the future, which this split does not test.
+    predict the future, which this split does not test. If there are repeats, the edges are first
+    put in order of time, so that the last one is still the latest.
 
     Args:
         num_val: The share of the validation set.
         num_test: The share of the test set.
-        is_undirected: By default, whether every edge has a reverse edge of the same sign.
+        is_undirected: By default, whether nearly every edge has a reverse edge of the same sign.
         seed: Fixes the split.
 
     Example:
@@ -68,30 +71,35 @@ class RandomSplit(BaseTransform):
 
     def forward(self, data: Graph) -> Splits:
         part, (pairs, label) = self.assign(data), labelled_edges(data)
+        time = labelled_store(data).get("edge_time")
+        order = torch.arange(len(part), device=part.device)
+        if time is not None and not self.keeps_time and not last_of_repeats(pairs).all():
+            order = time.argsort(stable=True)
         graphs = []
         for visible, targets in ((TRAIN, TRAIN), (TRAIN, VAL), (VAL, TEST)):
-            graph = keep_edges(data, part <= visible)
+            graph = keep_edges(data, order[part[order] <= visible])
             store = labelled_store(graph)
             store.edge_label_index = pairs[:, part == targets]
             store.edge_label = label[part == targets]
-            if not self.keeps_time and "edge_time" in store:
-                del store.edge_time
+            if self.keeps_time:
+                store.edge_label_time = time[part == targets]
+            else:
+                store.edge_time = None
             graphs.append(graph)
         return Splits(*graphs)
 
     def assign(self, data: Graph) -> Tensor:
         """Return 0, 1 or 2 for each labelled edge: training, validation or test."""
-        group = self.groups(data)
+        group = edge_groups(data, both_directions=self.joins_directions(data))
         count = int(group.max()) + 1 if group.numel() else 0
         rank = torch.randperm(count, generator=torch.Generator().manual_seed(self.seed))
         starts = torch.tensor(self.starts(count))
         return torch.bucketize(rank, starts, right=True).to(group.device)[group]
 
-    def groups(self, data: Graph) -> Tensor:
+    def joins_directions(self, data: Graph) -> bool:
         if isinstance(data, HeteroData):
-            return edge_groups(data, both_directions=False)
-        undirected = is_mirrored(data) if self.is_undirected is None else self.is_undirected
-        return edge_groups(data, both_directions=undirected)
+            return False
+        return seems_undirected(data) if self.is_undirected is None else self.is_undirected
 
     def starts(self, count: int) -> list[int]:
         """Return the ranks at which the validation set and the test set begin."""
@@ -119,8 +127,9 @@ class RatingSplit(RandomSplit):
 class TemporalSplit(RandomSplit):
     """Split by ``edge_time``: the latest edges are the test set, and those before them validate.
 
-    Edges with equal times stay together. Repeats of an edge, and both directions of an undirected
-    one, all count at their earliest time. Arguments are those of :class:`RandomSplit`.
+    Edges with equal times stay together. Each repeat of an edge counts at its own time, and both
+    directions of an undirected edge at the later of theirs, so that no training edge comes from
+    the test period. Arguments are those of :class:`RandomSplit`.
     """
 
     keeps_time = True
@@ -131,7 +140,7 @@ class TemporalSplit(RandomSplit):
         super().__init__(num_val, num_test, is_undirected=is_undirected)
 
     def assign(self, data: Graph) -> Tensor:
-        time = first_times(data, self.groups(data))
+        time = link_times(data, self.joins_directions(data))
         # Ties share their last rank, so that they go to the later part together.
         rank = torch.searchsorted(time.sort().values, time, right=True) - 1
         starts = torch.tensor(self.starts(time.numel()), device=time.device)

@@ -6,6 +6,7 @@ import torch
 from helpers import assert_same_function, graphs, leaf, random_graph
 from hypothesis import given
 from torch.testing import assert_close
+from torch_geometric.explain import Explainer, GNNExplainer
 
 from torch_geometric_signed.nn.models import ESSRec, SiNP
 from torch_geometric_signed.nn.models.objectives import balance_loss
@@ -141,3 +142,20 @@ def test_balance_loss_worked_example_and_without_negative_edges():
     others = torch.tensor([2, 3])
     assert balance_loss(z, pairs, torch.tensor([1, -1]), others) == (4 - 1) + (9 - 1)
     assert balance_loss(z, pairs, torch.tensor([1, 1]), others) == (4 - 1) / 2
+
+
+def test_pygs_explainer_masks_each_edge_of_sinp_in_both_directions():
+    class Pair(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.sinp = SiNP(16, spectral_channels=4)
+
+        def forward(self, x, edge_index, edge_sign):
+            return self.sinp(torch.tensor([[1], [2]]), x, edge_index, edge_sign)
+
+    # Node 1 hears node 0 only against the first edge. The last edge is out of the pair's reach.
+    edge_index, edge_sign = torch.tensor([[1, 3, 4], [0, 2, 5]]), torch.tensor([1, -1, 1])
+    config = {"mode": "binary_classification", "task_level": "edge", "return_type": "raw"}
+    explainer = Explainer(Pair(), GNNExplainer(epochs=3), "model", config, edge_mask_type="object")
+    mask = explainer(torch.randn(6, 4), edge_index, edge_sign=edge_sign).edge_mask
+    assert (mask > 0).tolist() == [True, True, False]

@@ -26,6 +26,8 @@ class PairModel(torch.nn.Module):
 
     #: Whether the model is tied to no node, so that it can score a graph with new ones.
     inductive = False
+    #: Whether its predictions depend on the graph that it is given, and not on parameters alone.
+    reads_graph = True
 
     def summarise(self, data: Graph) -> Inputs:
         """Derive from the visible graph what does not depend on the pairs or the parameters."""
@@ -69,6 +71,11 @@ def sign_loss(logit: Tensor, sign: Tensor) -> Tensor:
 
 class RatingModel(PairModel):
     """A model whose output is the rating of each (user, item) pair."""
+
+    #: Whether links are what sets the model apart, so that it refuses to train without them.
+    needs_links = False
+    #: Whether links have any effect on it.
+    reads_links = True
 
     def __init__(self) -> None:
         super().__init__()

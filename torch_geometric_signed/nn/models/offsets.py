@@ -15,6 +15,8 @@ class Offsets(RatingModel):
     them is learned: an offset counts as if it had that many further ratings at the mean.
     """
 
+    inductive, reads_links = True, False
+
     def __init__(self) -> None:
         super().__init__()
         self.log_shrinkage = Parameter(torch.empty(2))

@@ -45,6 +45,8 @@ class SocialResidualGNN(RatingModel):
         authors: Whether it has authors.
     """
 
+    inductive = True
+
     def __init__(
         self,
         channels: int = 16,

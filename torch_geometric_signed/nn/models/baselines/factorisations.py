@@ -33,6 +33,7 @@ class Factorisation(RatingModel):
 
     #: Whether the inner product is squashed into the range of the ratings.
     logistic = False
+    needs_links = True
 
     def __init__(
         self,

@@ -25,6 +25,8 @@ class Sign2vec(EmbeddingModel):
         l2: The weight of the embeddings' squared norms, beside the sum over all links.
     """
 
+    reads_graph = False
+
     def __init__(
         self,
         num_nodes: int,

@@ -22,6 +22,8 @@ class SiNE(EmbeddingModel):
         virtual_margin: The same for the virtual foe.
     """
 
+    reads_graph = False
+
     def __init__(
         self,
         num_nodes: int,
