@@ -145,6 +145,24 @@ def test_a_list_of_friends_is_all_positive(file, header, end):
     assert read_ratings(file("20,7,5\n", "r.csv"), friends)[LINKS].edge_sign.tolist() == [1] * 4
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("from,to\nuser 1,user 2\nuser 2,user 3\n", ("user 1", "user 2", 1)),
+        ("shop 1\tshop 2\nshop 2\tshop 3\n", ("shop 1", "shop 2", 1)),
+        ("5 6\t-2\n6 7\t1\n", (5, 6, -2)),
+        ("5 6 -2,5\n6 7 1,5\n", (5, 6, -2.5)),
+    ],
+)
+def test_blanks_within_ids_and_between_cells(file, text, expected):
+    assert rows(read_edges(file(text)))[0] == expected
+
+
+def test_a_first_row_with_one_id_is_no_title(file):
+    with pytest.raises(TableError, match="row 1: the source is missing"):
+        read_edges(file(",52\n52,41\n"))
+
+
 def test_a_note_may_span_lines(file):
     text = "source,target,sign,note\n" + table(
         '{u},{v},{x},"so,\nit is, on, the whole, fine"', SIGNS

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from torch_geometric_signed.io.options import ReadOptions, TableError
 from torch_geometric_signed.io.roles import Cells, assign_roles
 from torch_geometric_signed.io.vocabulary import (
-    BLANK_WORDS,
     Schema,
     columns_called,
     is_number,
@@ -40,9 +39,10 @@ def find_layout(rows: list[Row], schema: Schema, options: ReadOptions) -> Layout
     widths = Counter(len(rows[k]) for k in body or marked)
     width = max(widths, key=lambda width: (widths[width], width))
     full = [k for k, row in enumerate(rows) if len(row) == width and any(row)]
-    full = [k for k in full if k >= min(body, default=0) and not _is_marked(rows[k], options)]
-    if options.format == "matrix" or _is_labelled_matrix([rows[k] for k in full], options):
-        return Layout(min(full, default=0), width, None)
+    full = [k for k in full if not _is_marked(rows[k], options)]
+    grid = [k for k in full if k >= min(body, default=0)]
+    if options.format == "matrix" or _is_labelled_matrix([rows[k] for k in grid], options):
+        return Layout(min(grid, default=0), width, None)
 
     body = sorted(body + [k for k in marked if len(rows[k]) == width])
     header = None if options.header is False else _named_header(rows, body, schema, options)
@@ -54,6 +54,11 @@ def find_layout(rows: list[Row], schema: Schema, options: ReadOptions) -> Layout
         below = [rows[k] for k in body[1:] if len(rows[k]) == width]
         if options.header or (options.header is None and _is_header(rows[first], below, schema)):
             header = first
+        else:  # A row above with a single id is no title, but a row that lacks its other cells.
+            body += [
+                k for k in full if any(is_number(cell) or cell in ids for cell in rows[k] if cell)
+            ]
+            body = sorted(set(body))
     start = body[0] if header is None else header + 1
     data = [rows[k] for k in body if k >= start and len(rows[k]) == width]
     if header is not None and not any(map(_filled, rows[start:])):
@@ -161,10 +166,11 @@ def _is_labelled_matrix(rows: list[Row], options: ReadOptions) -> bool:
     """Whether the headings repeat down the first column, under a corner that is no number."""
     if options.format or options.columns or len(rows) < 3 or is_number(rows[0][0]):
         return False
-    labels = [row[0] for row in rows[1:]]
-    is_whole = len(rows) == len(rows[0]) or len(rows) > 10
-    is_numeric = all(is_number(cell) or cell in BLANK_WORDS for cell in rows[1][1:])
-    return is_whole and is_numeric and labels == rows[0][1 : len(rows)]
+    labels, headings = {row[0] for row in rows[1:]}, set(rows[0][1:]) - {""}
+    entries = [cell for row in rows[1:10] for cell in row[1:] if cell]
+    is_numeric = sum(map(is_number, entries)) > 0.8 * len(entries)
+    is_cut_short = len(labels) > 10 and labels < headings
+    return is_numeric and len(labels) == len(rows) - 1 and (labels == headings or is_cut_short)
 
 
 def _is_marked(row: Row, options: ReadOptions) -> bool:

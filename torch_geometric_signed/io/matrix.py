@@ -22,6 +22,8 @@ class Entries(NamedTuple):
 
 def labelled(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """Move the labels of a grid of text, if it has any, to the index and the columns."""
+    if cells.shape[1] > len(cells) and (cells.iloc[:, -1] == "").all():  # A trailing separator.
+        cells = cells.iloc[:, :-1]
     first_row, header = cells.iloc[0], options.header
     if header is None:
         has_words = any(cell and not is_number(cell) for cell in first_row.iloc[1:])

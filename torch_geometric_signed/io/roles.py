@@ -64,7 +64,7 @@ def assign_roles(
             raise TableError(
                 f"row 1 of the data has {columns[spare[0]][0][:60]!r} in a fourth column, which "
                 "holds no dates or Unix times; set the option 'columns' to say which column is "
-                "which, or the option 'skip_time' to read the first three"
+                f"which, or the option 'skip_time' to read the first three{matrix}"
             )
     return found | roles
 

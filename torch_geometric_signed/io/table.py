@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from torch_geometric_signed.io.cells import as_text
@@ -103,7 +104,8 @@ def _from_grid(cells: pd.DataFrame, layout: Layout, schema: Schema, options: Rea
     if layout.start > (layout.headings is not None):
         _log.info("Read the data from row %d on.", layout.start + 1)
     wanted = cells if layout.roles is None else cells[list(layout.roles.values())]
-    is_unwanted = (wanted == "").all(axis=1).to_numpy(dtype=bool, copy=True)
+    is_empty = [(column == "").to_numpy(dtype=bool) for _, column in wanted.items()]
+    is_unwanted = np.logical_and.reduce(is_empty)
     for mark in options.comment_marks:
         is_marked = cells[0].str.startswith(mark).to_numpy(dtype=bool, copy=True)
         if layout.roles is not None and options.comments is None and is_marked.any():

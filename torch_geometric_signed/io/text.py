@@ -30,9 +30,15 @@ def read_text(content: bytes, schema: Schema, options: ReadOptions) -> tuple[pd.
         text = re.sub(r"(?m)^ | (?=\r|$)", "", re.sub(r"[ \t]{2,}|\t", " ", text))
     text = text.lstrip(" ") if sep == " " else text
     layout = find_layout(_first_rows(text, sep, options), schema, options)
-    if options.quotes is None and '"' in text:
+    may_be_misquoted = options.quotes is None and '"' in text
+    try:
+        cells = _parse(text, sep, layout, options)
+    except TableError:
+        if may_be_misquoted:
+            _check_quotes(text, sep, layout)
+        raise
+    if may_be_misquoted and layout.start + len(cells) < _count_lines(text):
         _check_quotes(text, sep, layout)
-    cells = _parse(text, sep, layout, options)
     if not text.isascii() or any(blank in text for blank in " \t".replace(sep, "")):
         cells = cells.apply(as_text)
     return cells, layout
@@ -53,12 +59,7 @@ def decoded(content: bytes, options: ReadOptions) -> str:
 
 def _find_separator(text: str, schema: Schema, options: ReadOptions) -> str:
     """Return the first separator that gives many rows three cells with a value, or else two."""
-    tables = {}
-    for sep in _SEPARATORS:
-        head = text[:_HEAD_BYTES].replace(sep, _UNIT_SEPARATOR) if len(sep) > 1 else text
-        rows = _first_rows(head, _UNIT_SEPARATOR if len(sep) > 1 else sep, options)
-        rows = [[cell for cell in row if cell] for row in rows if any(row)]
-        tables[sep] = [row for row in rows if not row[0].startswith(options.comment_marks)] or rows
+    tables = {sep: _filled_rows(text[:_HEAD_BYTES], sep, options) for sep in _SEPARATORS}
     counts = {sep: sum(len(row) > 1 for row in rows) for sep, rows in tables.items()}
     if len(schema.required) > 2:
         with_values = {
@@ -69,6 +70,18 @@ def _find_separator(text: str, schema: Schema, options: ReadOptions) -> str:
     return next(sep for sep, count in counts.items() if 2 * count >= max(counts.values()))
 
 
+def _filled_rows(head: str, sep: str, options: ReadOptions) -> list[Row]:
+    """Return the cells that a separator would give the first rows that are no comments."""
+    if len(sep) > 1:
+        head, sep = head.replace(sep, _UNIT_SEPARATOR), _UNIT_SEPARATOR
+    if sep == " ":  # A tab is a blank between numbers, but "user 1,user 2" has two cells.
+        head = re.sub(r"(?<=\d)\t(?=-?\d)", " ", head)
+    rows = [[cell for cell in row if cell] for row in _first_rows(head, sep, options) if any(row)]
+    if sep == " ":
+        rows = [row for row in rows if not re.search(r"[\t;|]|,(?!\d)|\D,", " ".join(row))]
+    return [row for row in rows if not row[0].startswith(options.comment_marks)] or rows
+
+
 def _first_rows(text: str, sep: str, options: ReadOptions) -> list[Row]:
     lines = re.split(r"\r\n|\r|\n", text[:_HEAD_BYTES], maxsplit=HEAD_ROWS)[:HEAD_ROWS]
     # A stray quote in a title or comment must not swallow the rows below it.
@@ -76,6 +89,10 @@ def _first_rows(text: str, sep: str, options: ReadOptions) -> list[Row]:
     quoting: Any = csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL
     rows = (next(csv.reader([line], delimiter=sep, quoting=quoting)) for line in lines)
     return [[cell.strip() for cell in row] for row in rows]
+
+
+def _count_lines(text: str) -> int:
+    return (text.count("\n") or text.count("\r")) + (not text.endswith(("\n", "\r")))
 
 
 def _check_quotes(text: str, sep: str, layout: Layout) -> None:
@@ -89,7 +106,7 @@ def _check_quotes(text: str, sep: str, layout: Layout) -> None:
         own, following = (line.split(sep) for line in match.groups())
         if min(len(own), len(following)) < layout.width:
             continue
-        row = len(re.findall(r"\r\n|\r|\n", text[: match.start(1)])) + 1
+        row = _count_lines(text[: match.end(1)])
         if row > layout.start and (value is None or following[value].strip(' "').count(" ") == 0):
             raise TableError(
                 f"row {row}: a quote opens and is not closed in this row, so it would swallow the "

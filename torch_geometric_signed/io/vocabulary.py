@@ -52,7 +52,7 @@ SIGN_WORDS = {
 #: These answer the question in a column's heading, and have no sign of their own.
 FLAG_WORDS = ("yes", "no", "true", "false")
 #: How programs write that a number is missing.
-BLANK_WORDS = ("", "NA", "N/A", "NaN", "nan", "NULL", "null")
+BLANK_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _TIME = re.compile(
