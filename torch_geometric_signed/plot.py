@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_signed._optional import require
 from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
-from torch_geometric_signed.nn.polarity_encoding import polarity
+from torch_geometric_signed.nn.conv.polarity_encoding import polarity
 from torch_geometric_signed.ops import SignedAdjacency
 
 _TRUST, _DISTRUST = "#0072b2", "#d55e00"

@@ -133,3 +133,21 @@ def test_polarity_against_all_of_200000_nodes_builds_no_square_matrix():
     layer.lin.weight.data.fill_(1), layer.lin.bias.data.zero_()
     out = layer(*random_graph(n, num_edges=n), size=n, target=torch.arange(n))
     assert (out == n).all()
+
+
+@pytest.mark.parametrize("first_aggr", [True, False])
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+def test_the_attention_weights_give_the_output(first_aggr, flow):
+    conv = BalancedSignedConv(4, 4, first_aggr, False, form="attention", heads=2, flow=flow)
+    x, (edge_index, sign) = torch.randn(7, 4 if first_aggr else 8), random_graph()
+    out, (edges, alpha) = conv(x, edge_index, sign, return_attention_weights=True)
+    assert_close(edges, torch.cat([edge_index, torch.arange(7).repeat(2, 1)], dim=1))
+
+    expected, total = torch.zeros(7, 8), torch.zeros(7, 4)
+    senders, receivers = conv.along_flow(tuple(edges))
+    for j, i, s, weights in zip(senders, receivers, [*sign, *[1] * 7], alpha, strict=True):
+        P, N = (x[j], x[j]) if first_aggr else x[j].chunk(2)[:: 1 if s > 0 else -1]
+        expected[i] += weights.repeat_interleave(2) * torch.cat([conv.lin_pos_l(P), conv.lin_neg_l(N)])
+        total[i] += weights
+    assert_close(out, expected)
+    assert_close(total, torch.ones(7, 4))

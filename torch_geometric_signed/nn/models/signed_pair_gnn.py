@@ -22,7 +22,7 @@ from torch_geometric_signed.nn.models.link_evidence import (
     edge_channels,
 )
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
-from torch_geometric_signed.nn.polarity_encoding import polarity
+from torch_geometric_signed.nn.conv.polarity_encoding import polarity
 from torch_geometric_signed.ops import SignedAdjacency
 from torch_geometric_signed.ops.sample import EDGE, EdgeType, Sample
 

@@ -8,7 +8,7 @@ from torch.nn.functional import one_hot
 from torch_geometric.nn import Linear
 from torch_geometric.nn.resolver import activation_resolver
 
-from torch_geometric_signed.nn.signed_message_passing import SignedMessagePassing
+from torch_geometric_signed.nn.conv.signed_message_passing import SignedMessagePassing
 from torch_geometric_signed.ops import Edges, SignedAdjacency
 from torch_geometric_signed.ops.edges import (
     NumNodes,

@@ -3,7 +3,7 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.nn import Linear
 
-from torch_geometric_signed.nn.signed_message_passing import (
+from torch_geometric_signed.nn.conv.signed_message_passing import (
     Channels,
     Features,
     SignedMessagePassing,

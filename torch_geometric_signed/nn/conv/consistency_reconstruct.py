@@ -3,7 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.nn.signed_message_passing import Features, SignedMessagePassing
+from torch_geometric_signed.nn.conv.signed_message_passing import Features, SignedMessagePassing
 from torch_geometric_signed.ops import Edges, SignedAdjacency
 from torch_geometric_signed.ops.edges import NumNodes
 
