@@ -14,10 +14,10 @@ from common import isolated, peak_gib, write_json
 from torch_geometric_signed import SocialRecommender
 from torch_geometric_signed.datasets import ExtendedEpinions, generate_social_ratings
 from torch_geometric_signed.graph import LINKS, RATES
+from torch_geometric_signed.loader import Folds
 from torch_geometric_signed.nn import SignedMessagePassing
 from torch_geometric_signed.nn.models import ESSRec
 from torch_geometric_signed.ops import use_backend
-from torch_geometric_signed.train.hiding import Hider
 from torch_geometric_signed.transforms import RatingSplit
 
 USERS, ITEMS, RATINGS, LINK_COUNT, UNRATED_ITEMS = 180_000, 755_760, 13_668_320, 841_372, 800_000
@@ -74,12 +74,12 @@ def load(root: str) -> dict[str, float]:
 def essrec_step(root: str, fused: bool) -> dict[str, float]:
     """Time forward and backward on a prepared graph, and apart from that its preparation."""
     data = ExtendedEpinions(root)[0]
-    model, hider = ESSRec(data["user"].num_nodes, data["item"].num_nodes), Hider(data, 10, False, 0)
+    model, folds = ESSRec(data["user"].num_nodes, data["item"].num_nodes), Folds(data)
     for layer in model.modules():
         if isinstance(layer, SignedMessagePassing):
             layer.fuse = fused
     start = time.perf_counter()
-    graph, pairs, target = hider(0)
+    graph, pairs, target = folds[0]
     inputs = model.prepare(model.summarise(graph), pairs[:, : 1 << 16])
     preparation, seconds = time.perf_counter() - start, []
     with nullcontext() if fused else use_backend("gather"):

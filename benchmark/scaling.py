@@ -18,7 +18,7 @@ from torch_geometric.loader import LinkLoader, LinkNeighborLoader
 
 from torch_geometric_signed import LinkSignClassifier
 from torch_geometric_signed.datasets import generate_signed_network
-from torch_geometric_signed.graph import narrowed
+from torch_geometric_signed.graph import compacted
 from torch_geometric_signed.loader import SignedLinkLoader, SignedNeighborSampler
 from torch_geometric_signed.train import Trainer
 
@@ -88,7 +88,7 @@ def timed_fit(path: Path, model: str, args: argparse.Namespace) -> dict[str, flo
 
 
 def write_graph(path: Path, millions: float, edges_per_node: int) -> None:
-    data = narrowed(generated(millions, edges_per_node, TEST_EDGES))
+    data = compacted(generated(millions, edges_per_node, TEST_EDGES))
     test = data.edge_index[:, -TEST_EDGES:].clone(), data.edge_sign[-TEST_EDGES:].clone()
     torch.save((data.edge_subgraph(torch.arange(data.num_edges - TEST_EDGES)), test), path)
 

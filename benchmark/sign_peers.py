@@ -10,10 +10,13 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.nn import SignedGCN
 
-from torch_geometric_signed import SignedAdjacency
+from torch_geometric_signed.features import TendencyLogit, VisibleGraph
+from torch_geometric_signed.features.spectral import truncated_svd
+from torch_geometric_signed.features.tendencies import fit_tendencies
 from torch_geometric_signed.io import to_pos_neg
+from torch_geometric_signed.loader import Folds
 from torch_geometric_signed.nn import PairEncoding
-from torch_geometric_signed.train.hiding import Hider
+from torch_geometric_signed.ops import SparseMatrix
 from torch_geometric_signed.transforms import RandomSplit
 
 # The settings of torch-geometric-signed-directed's example, with early stopping.
@@ -21,19 +24,29 @@ WIDTH, LR, WEIGHT_DECAY, EVAL_EVERY, PATIENCE = 20, 0.01, 1e-3, 10, 10
 
 
 def trees(train: Data, pairs: Tensor, seed: int) -> np.ndarray:
-    """LightGBM on degrees, the reverse edge and the triads, each row's fold left out."""
+    """LightGBM, with each row's fold left out of its features.
+
+    Those are degrees, the reverse edge, triads, weighted two-step paths, the logistic offsets, and
+    a rank-16 SVD of what the offsets leave over.
+    """
     from lightgbm import LGBMClassifier
 
-    def features(graph: Data, pairs: Tensor) -> Tensor:
-        adj = SignedAdjacency(graph.edge_index, graph.edge_sign, graph.num_nodes)
+    def features(data: Data, pairs: Tensor) -> Tensor:
+        graph = VisibleGraph(data)
+        adj, fit = graph.adjacency(), graph.shared(fit_tendencies)
         degree = torch.cat([adj.degree()[:, :2], adj.flip().degree()[:, :2]], dim=1)
-        return torch.cat([*degree[pairs], PairEncoding(budget=0)(adj, pairs=pairs)[:, :18]], dim=1)
+        residual = SparseMatrix(adj.source, adj.target, adj.size, fit.residual)
+        left, right = truncated_svd(residual, 16, fit.residual)
+        low_rank = (left[pairs[0]] * right[pairs[1]]).sum(dim=1, keepdim=True)
+        offsets = [*fit.effect.t()[pairs], TendencyLogit()(graph)(pairs)]
+        paths = PairEncoding(budget=0)(adj, pairs=pairs)
+        return torch.cat([*degree[pairs], paths, *offsets, low_rank], dim=1)
 
     timeless = Data(
         edge_index=train.edge_index, edge_sign=train.edge_sign, num_nodes=train.num_nodes
     )
-    hider, rows, labels = Hider(timeless, 10, False, seed), [], []
-    for graph, hidden, sign in map(hider, range(10)):
+    rows, labels = [], []
+    for graph, hidden, sign in Folds(timeless, undirected=False, seed=seed):
         rows.append(features(graph, hidden))
         labels.append(sign)
     model = LGBMClassifier(n_estimators=300, learning_rate=0.03, colsample_bytree=0.6, verbose=-1)

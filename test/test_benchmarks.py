@@ -56,4 +56,4 @@ def test_the_results_page_has_the_tables_of_the_stored_runs(paper, tmp_path):
     shutil.copy(ROOT / "docs" / paper / "runs.json", tmp_path)
     run(f"reproduce_{paper}.py --report-only", tmp_path)
     tables = (tmp_path / "tables.md").read_text("utf-8")
-    assert tables in (ROOT / "docs" / "results.md").read_text("utf-8")
+    assert tables in (ROOT / "docs" / "papers.md").read_text("utf-8")

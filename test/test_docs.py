@@ -15,7 +15,7 @@ import pytest
 from helpers import REAL_DATA, ROOT, finish, needs_real_data
 
 from torch_geometric_signed.cli import main
-from torch_geometric_signed.datasets import BitcoinAlpha, generate_social_ratings
+from torch_geometric_signed.datasets import BitcoinAlpha, FilmTrust, generate_social_ratings
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, SIGN_MODELS
 from torch_geometric_signed.graph import LINKS, RATES
 
@@ -38,19 +38,21 @@ def workplace(tmp_path, monkeypatch):
             monkeypatch.setitem(recipes, name, replace(recipe, settings=short))
     data, names = generate_social_ratings(30, 20, 300, 300), {0: "ann", 1: "bo"}
     edges = pd.DataFrame(data[LINKS].edge_index.t().numpy(), columns=["source", "target"])
-    edges["sign"] = data[LINKS].edge_sign.numpy()
+    edges["sign"] = data[LINKS].edge_sign.numpy() * (1 + edges["target"] % 3)
     raw = tmp_path / "data" / BitcoinAlpha.name / "raw"
     raw.mkdir(parents=True)
-    (raw / BitcoinAlpha.files[0].name).write_bytes(
-        gzip.compress(edges.to_csv(index=False).encode())
-    )
+    trades = edges.replace({"source": {29: 7604}, "target": {29: 7604}}).to_csv(index=False)
+    (raw / BitcoinAlpha.files[0].name).write_bytes(gzip.compress(trades.encode()))
+    monkeypatch.setenv("PYG_SIGNED_DATA", "data")
+    (films := tmp_path / "data" / FilmTrust.name / "raw").mkdir(parents=True)
+    edges.to_csv(films / "trust.txt", index=False)
     edges = edges.replace({"source": names, "target": names})
     edges.to_csv("edges.csv", index=False)
     edges.iloc[:4, :2].to_csv("pairs.csv", index=False)
     ratings = pd.DataFrame(data[RATES].edge_index.t().numpy(), columns=["user", "item"])
-    ratings.assign(rating=data[RATES].rating.numpy()).replace({"user": names}).to_csv(
-        "ratings.csv", index=False
-    )
+    ratings["rating"] = data[RATES].rating.numpy()
+    ratings.to_csv(films / "ratings.txt", index=False)
+    ratings.replace({"user": names}).to_csv("ratings.csv", index=False)
 
 
 def test_the_readmes_commands(workplace, capsys):

@@ -9,4 +9,8 @@ from helpers import ROOT
 def test_each_example_learns(path):
     if path.stem == "link_neighbor_loader":
         pytest.importorskip("torch_sparse")
-    assert runpy.run_path(path, run_name="__main__")["auc"] > 0.75
+    result = runpy.run_path(path, run_name="__main__")
+    if path.stem == "essrec":
+        assert result["rmse"] < 0.95 * result["spread"]
+    else:
+        assert result["auc"] > 0.75

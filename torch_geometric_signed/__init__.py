@@ -19,11 +19,13 @@ _SUBPACKAGES = (
     "analysis",
     "datasets",
     "estimators",
+    "features",
     "io",
     "loader",
     "nn",
     "ops",
     "plot",
+    "tasks",
     "train",
     "transforms",
 )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_signed.graph import Graph, labelled_edges, pair_keys
+from torch_geometric_signed.graph import Graph, labelled_edges, pair_keys, signed_adjacency
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.ops import SignedAdjacency
 from torch_geometric_signed.ops.paths import Neighborhoods, step_kinds
@@ -112,8 +112,7 @@ def pair_evidence(data: Data, source: Any, target: Any) -> pd.DataFrame:
 
 
 def _adjacency(data: Data) -> SignedAdjacency:
-    data = CoalesceSigned()(data)
-    return SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
+    return signed_adjacency(CoalesceSigned()(data))
 
 
 def _signs(state: Tensor) -> tuple[Tensor, Tensor]:

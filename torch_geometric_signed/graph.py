@@ -12,8 +12,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
+from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
 from torch_geometric_signed.ops.sorting import distinct_
 
+EdgeType: TypeAlias = tuple[str, str, str]
+#: The node type and the edge type that stand for those of a graph that has only one of each.
+NODE = "node"
+EDGE = (NODE, "to", NODE)
 RATES = ("user", "rates", "item")
 LINKS = ("user", "links", "user")
 WRITES = ("user", "writes", "item")
@@ -36,18 +41,41 @@ def check_node_count(num_nodes: int | None, num_edges: int) -> None:
         )
 
 
+def edge_stores(data: Graph) -> dict[EdgeType, Any]:
+    return dict(data.edge_items()) if isinstance(data, HeteroData) else {EDGE: data}
+
+
+def node_stores(data: Graph) -> dict[str, Any]:
+    return dict(data.node_items()) if isinstance(data, HeteroData) else {NODE: data}
+
+
 def labelled_store(data: Graph) -> Any:
-    """Return the storage of the edges that models predict: the ratings, or the signed edges."""
+    """Return the storage of a rating graph's ratings, or else the graph itself."""
     return data[RATES] if isinstance(data, HeteroData) else data
 
 
 def labelled_edges(data: Graph) -> tuple[Tensor, Tensor]:
-    """Return the edges that models predict, and their ratings or signs."""
+    """Return the edges of :func:`labelled_store`, and their ratings or signs."""
     store = labelled_store(data)
-    return store.edge_index, store.rating if isinstance(data, HeteroData) else store.edge_sign
+    return store.edge_index, store.edge_sign if store is data else store.rating
 
 
-def reverse_ratings(data: HeteroData) -> list[tuple[str, str, str]]:
+def signed_adjacency(data: Graph) -> SignedAdjacency:
+    """Return a signed graph's edges, or a rating graph's links, of which there may be none."""
+    if not isinstance(data, HeteroData):
+        return SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
+    edges = data[RATES].edge_index[:, :0], data[RATES].rating[:0]
+    if LINKS in data.edge_types:
+        edges = data[LINKS].edge_index, data[LINKS].edge_sign
+    return SignedAdjacency(*edges, data["user"].num_nodes)
+
+
+def rating_matrix(data: HeteroData) -> RatingMatrix:
+    size = (data["user"].num_nodes, data["item"].num_nodes)
+    return RatingMatrix(data[RATES].edge_index, data[RATES].rating, size)
+
+
+def reverse_ratings(data: Graph) -> list[EdgeType]:
     """Return the edge types that hold the ratings again, from item to user.
 
     They have a ``rating``, or an edge for each rated pair; PyG's ``ToUndirected`` adds one.
@@ -61,15 +89,15 @@ def reverse_ratings(data: HeteroData) -> list[tuple[str, str, str]]:
 
     return [
         edge_type
-        for edge_type, store in data.edge_items()
+        for edge_type, store in edge_stores(data).items()
         if edge_type[::2] == ("item", "user") and RATES in data.edge_types and is_reverse(store)
     ]
 
 
-def keep_edges(data: Graph, keep: Tensor) -> Graph:
-    """Return the graph with a subset of its labelled edges, given as a mask or as indices.
+def keep_edges(data: Graph, keep: Tensor, edge_type: EdgeType = RATES) -> Graph:
+    """Return the graph with a subset of its edges, given as a mask or as indices.
 
-    The ratings that are left out leave any reverse relation too.
+    In a ``HeteroData`` those are of one type. Ratings leave any reverse relation too.
     """
     index = keep.nonzero().squeeze(1) if keep.dtype == torch.bool else keep
     if not isinstance(data, HeteroData):
@@ -79,27 +107,18 @@ def keep_edges(data: Graph, keep: Tensor) -> Graph:
         # It would also infer a smaller number of nodes from the remaining edges.
         out.num_nodes, out.node_id = data.num_nodes, data.get("node_id")
         return out
-    subsets, rated = {RATES: index}, data[RATES].edge_index
-    for edge_type in reverse_ratings(data):
-        edges = data[edge_type].edge_index.flip(0)
+    subsets, rated = {edge_type: index}, data[edge_type].edge_index
+    for reverse in reverse_ratings(data) if edge_type == RATES else ():
+        edges = data[reverse].edge_index.flip(0)
         if torch.equal(edges, rated):
-            subsets[edge_type] = index
+            subsets[reverse] = index
         else:
             is_left_out = torch.ones_like(rated[0], dtype=torch.bool).index_fill_(0, index, False)
-            subsets[edge_type] = ~torch.isin(pair_keys(edges), pair_keys(rated[:, is_left_out]))
+            subsets[reverse] = ~torch.isin(pair_keys(edges), pair_keys(rated[:, is_left_out]))
     return data.edge_subgraph(subsets)
 
 
-def first_edges(data: Graph, count: int) -> Graph:
-    """Return the graph with its first labelled edges only, as views that take no memory."""
-    out = copy(data)
-    store = labelled_store(out)
-    for name in store.edge_attrs():
-        store[name] = store[name][..., :count] if name == "edge_index" else store[name][:count]
-    return out
-
-
-def narrowed(data: Graph) -> Graph:
+def compacted(data: Graph) -> Graph:
     """Return the graph with its labelled edges in 32 bits and any signs in 8, to be kept."""
     out = copy(data)
     store = labelled_store(out)
@@ -110,13 +129,13 @@ def narrowed(data: Graph) -> Graph:
     return out
 
 
-def widened(data: Graph) -> Graph:
-    """Undo :func:`narrowed`, as PyG's own layers need."""
+def uncompacted(data: Graph) -> Graph:
+    """Undo :func:`compacted`, as PyG's own layers need."""
     out = copy(data)
-    store = labelled_store(out)
-    store.edge_index = store.edge_index.long()
-    if "edge_sign" in store and store.edge_sign.dtype == torch.int8:
-        store.edge_sign = store.edge_sign.float()
+    for store in out.edge_stores:
+        store.edge_index = store.edge_index.long()
+        if "edge_sign" in store and store.edge_sign.dtype == torch.int8:
+            store.edge_sign = store.edge_sign.float()
     return out
 
 
@@ -140,8 +159,8 @@ def last_of_repeats(
         keys, order = keys[by_priority].sort(stable=True)
         order = by_priority[order]
     is_last = torch.ones_like(keys, dtype=torch.bool)
-    is_last[order[:-1][keys[:-1] == keys[1:]]] = False
-    return is_last
+    is_last[:-1] = keys[:-1] != keys[1:]
+    return torch.empty_like(is_last).scatter_(0, order, is_last)
 
 
 def count_mirrored(edge_index: Tensor) -> tuple[int, int]:
@@ -182,12 +201,11 @@ def seems_undirected(data: Data) -> bool:
     return bool(nearly_all or always_agree)
 
 
-def link_times(data: Graph, undirected: bool) -> Tensor:
-    """Return each labelled edge's time; both directions of an undirected link get the later one.
+def link_times(store: Any, undirected: bool) -> Tensor:
+    """Return each edge's time; both directions of an undirected link get the later one.
 
     Of a repeated link, the k-th edge in one direction goes with the k-th in the other.
     """
-    store = labelled_store(data)
     if "edge_time" not in store:
         raise ValueError("A split by time needs an 'edge_time' for each edge")
     time = store.edge_time
@@ -197,12 +215,11 @@ def link_times(data: Graph, undirected: bool) -> Tensor:
     keys, order = pair_keys(store.edge_index)[by_time].sort(stable=True)
     repeat = torch.empty_like(keys)
     repeat[by_time[order]] = torch.arange(len(keys)).to(keys) - torch.searchsorted(keys, keys)
-    occurrences = torch.stack([edge_groups(data, both_directions=True), repeat])
+    occurrences = torch.stack([edge_groups(store.edge_index, both_directions=True), repeat])
     link = pair_keys(occurrences).unique(return_inverse=True)[1]
     return time.scatter_reduce(0, link, time, "amax", include_self=False)[link]
 
 
-def edge_groups(data: Graph, both_directions: bool) -> Tensor:
-    """Number the labelled edges so that repeats, and if asked reverse edges, share a number."""
-    keys = pair_keys(labelled_store(data).edge_index, ordered=not both_directions)
-    return keys.unique(return_inverse=True)[1]
+def edge_groups(edge_index: Tensor, both_directions: bool) -> Tensor:
+    """Number edges so that repeats, and if asked reverse edges, share a number."""
+    return pair_keys(edge_index, ordered=not both_directions).unique(return_inverse=True)[1]

@@ -12,8 +12,8 @@ from torch_geometric.data import Data
 
 from torch_geometric_signed._optional import require
 from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
+from torch_geometric_signed.graph import signed_adjacency
 from torch_geometric_signed.nn.conv.polarity_encoding import polarity
-from torch_geometric_signed.ops import SignedAdjacency
 
 _TRUST, _DISTRUST = "#0072b2", "#d55e00"
 
@@ -53,7 +53,7 @@ def roc_and_calibration(sign: ArrayLike, p_positive: ArrayLike) -> Any:
 
 def polarity_plane(data: Data, smoothing: float = 1.0) -> Any:
     """Plot the nodes' polarities (SiNP eq. 1). They lie on one curve; area shows how many."""
-    adj = SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
+    adj = signed_adjacency(data)
     points, count = np.unique(polarity(adj, smoothing).cpu().numpy(), axis=0, return_counts=True)
     labels = {
         "xlabel": "$p^+$ (large: rarely trusted)",

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from torch_geometric_signed import LinkSignClassifier, SocialRecommender, train
-from torch_geometric_signed.cli import main
+from torch_geometric_signed.cli import main, output
 from torch_geometric_signed.datasets import generate_social_ratings
 from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.io import atomic
@@ -78,9 +79,7 @@ def test_signs_from_file_to_predictions_and_pictures(run, tmp_path):
 
 def test_ratings_from_file_to_recommendations(run, tmp_path):
     fit = run(f"fit ratings train-ratings.csv --links edges.csv {FIT} --plot .")
-    assert all(
-        text in fit.out for text in ("without links", "mean rating", "links change the RMSE")
-    )
+    assert all(text in fit.out for text in ("without links", "mean rating", "they change the RMSE"))
     assert (tmp_path / "similarity.png").exists()
     model, pairs = SocialRecommender.load("model"), RATINGS[["user", "item"]]
     table = pd.read_csv(io.StringIO(run("predict model ratings.csv").out))
@@ -250,3 +249,18 @@ def test_help_does_not_import_torch():
     command = [sys.executable, "-X", "importtime", "-m", "torch_geometric_signed", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "recommend" in result.stdout and "torch.nn" not in result.stderr
+
+
+def test_scores_and_the_effect_of_links_in_words(capsys):
+    output.print_scores("", {"model": train.sign_metrics([-1, -1, 1, 1, 1], [0, 1, 0, 0, 1])})
+    output.print_effect_of_links(0.9, 1.0), output.print_effect_of_links(1.1, 1.0)
+    caught, helped, hurt = capsys.readouterr().out.splitlines()[-3:]
+    assert caught == "The model caught 50% of the negative links; 33% of its flags were right."
+    assert "helped" in helped and "hurt" in hurt
+
+
+def test_the_command_has_a_version_and_starts_without_a_librarys_warning(run):
+    assert run("--version").out == f"pyg-signed {version('torch_geometric_signed')}\n"
+    command = [sys.executable, "-m", "torch_geometric_signed", "inspect", "edges.csv"]
+    err = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert err.startswith("Read edges.csv") and len(err.splitlines()) == 1

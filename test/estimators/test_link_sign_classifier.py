@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from torch_geometric_signed import LinkSignClassifier
 from torch_geometric_signed.datasets import generate_signed_network
 from torch_geometric_signed.estimators.recipes import SIGN_MODELS
-from torch_geometric_signed.transforms import RandomSplit, TemporalSplit, ToUndirectedSigned
+from torch_geometric_signed.transforms import RandomSplit, ToUndirectedSigned
 
 DATA = generate_signed_network(150, 3000, within=0.6, inconsistent=0.05)
 PAIRS, SIGNS = DATA.edge_index.t().numpy(), DATA.edge_sign.numpy()
@@ -131,17 +131,33 @@ def test_weights_are_used():
     assert model.evaluate(pairs[700:], signs[700:])["auc"] > 0.95
 
 
-def test_times_in_any_unit_predict_the_future():
+def test_the_unit_of_the_times_does_not_matter():
     days = np.arange(3000)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, unit="D")
     by_day, by_date = (
         probabilities(classifier(device="cpu"), time=t[TRAIN]) for t in (days, dates)
     )
     assert_array_equal(by_day, by_date)
-    train, _, test = TemporalSplit()(DATA.clone().update({"edge_time": torch.arange(3000)}))
-    assert classifier(50).fit(train).evaluate(test)["auc"] > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:.*unknown to the model")
+def test_times_predict_the_future_when_reputations_change():
+    """Each target is good or bad, and changes sides now and then: only its latest links tell."""
+    rng = np.random.default_rng(0)
+    is_good = (rng.random((4000, 20)) < 0.001).cumsum(axis=0) % 2 == rng.integers(2, size=20)
+    pairs = np.column_stack([rng.permutation(4000) + 20, rng.integers(20, size=4000)])
+    signs = np.where(is_good[np.arange(4000), pairs[:, 1]], 1, -1)
+    past, future = slice(3900), slice(3900, None)
+    timed, timeless = (
+        classifier(60)
+        .fit(pairs[past], signs[past], time=time)
+        .evaluate(pairs[future], signs[future])
+        for time in (np.arange(3900), None)
+    )
+    assert timed["auc"] > 0.95 and timeless["auc"] < 0.8
+
+
+@pytest.mark.filterwarnings("ignore:.*too coarse")
 def test_times_too_coarse_to_order_the_links_are_ignored():
     years = np.where(np.arange(2400) < 200, 2023, 2024)
     timed, timeless = (probabilities(classifier(device="cpu"), time=t) for t in (years, None))

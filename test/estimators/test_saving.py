@@ -16,6 +16,8 @@ from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.io import ModelFileError, model_file
 from torch_geometric_signed.nn.models import SiNP
 
+pytestmark = pytest.mark.filterwarnings("ignore:The model .* uses no")
+
 QUICK = {"train_options": {"steps": 2, "folds": 2}, "device": "cpu"}
 STORED = sorted(Path(__file__).parent.glob("format_*/*.model"))
 

@@ -13,7 +13,7 @@ from torch_geometric.transforms import ToUndirected
 
 from torch_geometric_signed import SignedAdjacency
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
-from torch_geometric_signed.graph import LINKS, RATES, keep_edges, pair_keys
+from torch_geometric_signed.graph import EDGE, LINKS, RATES, keep_edges, pair_keys
 from torch_geometric_signed.io import read_edges
 from torch_geometric_signed.loader import (
     SignedLinkLoader,
@@ -21,7 +21,6 @@ from torch_geometric_signed.loader import (
     WholeGraphFeatures,
 )
 from torch_geometric_signed.nn import DirectedSignedConv, PairEncoding, PolarityEncoding
-from torch_geometric_signed.ops.sample import EDGE
 from torch_geometric_signed.transforms import ToUndirectedSigned
 
 
@@ -77,7 +76,7 @@ def test_degrees_are_the_whole_graphs_and_mirrors_are_hidden(device):
     rest = adjacency(without(data, pairs, undirected=True))
     assert rest.num_edges < data.num_edges - 30
     assert_close(batch.in_degree, rest.degree()[batch.n_id])
-    assert_close(batch.adj.flip().whole_degree(), rest.flip().degree()[batch.n_id])
+    assert_close(batch.adj.flip().degree(), rest.flip().degree()[batch.n_id])
     assert not torch.isin(
         *(pair_keys(e, False) for e in (batch.n_id[batch.edge_index], pairs))
     ).any()
@@ -149,6 +148,15 @@ def test_bad_input_is_named():
         next(iter(SignedLinkLoader(data, [2], edge_label_index=torch.tensor([[0], [10]]))))
     with pytest.raises(ValueError, match="neg_sampling"):
         next(iter(LinkLoader(data, SignedNeighborSampler(data, [2]), neg_sampling="binary")))
+
+
+@given(graphs(max_nodes=8, max_edges=30), st.booleans())
+def test_without_a_sample_a_batch_is_the_whole_graph_less_its_targets(graph, undirected):
+    data = as_data(graph)
+    batches = list(SignedLinkLoader(data, undirected=undirected, batch_size=4))
+    assert [sign for batch in batches for sign in batch.edge_label] == list(data.edge_sign)
+    for batch in batches:
+        assert_close(batch.edge_index, without(data, batch.edge_label_index, undirected).edge_index)
 
 
 def test_a_batch_has_the_text_ids_of_its_nodes():

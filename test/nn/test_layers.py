@@ -147,7 +147,9 @@ def test_the_attention_weights_give_the_output(first_aggr, flow):
     senders, receivers = conv.along_flow(tuple(edges))
     for j, i, s, weights in zip(senders, receivers, [*sign, *[1] * 7], alpha, strict=True):
         P, N = (x[j], x[j]) if first_aggr else x[j].chunk(2)[:: 1 if s > 0 else -1]
-        expected[i] += weights.repeat_interleave(2) * torch.cat([conv.lin_pos_l(P), conv.lin_neg_l(N)])
+        expected[i] += weights.repeat_interleave(2) * torch.cat(
+            [conv.lin_pos_l(P), conv.lin_neg_l(N)]
+        )
         total[i] += weights
     assert_close(out, expected)
     assert_close(total, torch.ones(7, 4))

@@ -5,8 +5,8 @@ from helpers import assert_same_function, graphs, leaf, random_graph
 from hypothesis import given
 from torch.testing import assert_close
 
+from torch_geometric_signed.features.spectral import truncated_svd
 from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix, aggregate
-from torch_geometric_signed.ops.spectral import truncated_svd
 
 
 def test_worked_example():

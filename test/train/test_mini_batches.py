@@ -12,12 +12,20 @@ from torch.testing import assert_close
 from torch_geometric_signed import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.estimators import memory, plan
-from torch_geometric_signed.graph import LINKS, RATES, WRITES, labelled_edges
-from torch_geometric_signed.nn.models import ESSRec, SignedPairGNN, SiNP, SocialResidualGNN
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, labelled_edges, signed_adjacency
+from torch_geometric_signed.loader import BatchBuilder, Folds, SignedLinkLoader
+from torch_geometric_signed.nn import DirectedSignedConv
+from torch_geometric_signed.nn.models import (
+    ESSRec,
+    LinkSignModel,
+    SignedPairGNN,
+    SiNP,
+    SocialResidualGNN,
+)
 from torch_geometric_signed.ops import SparseMatrix
-from torch_geometric_signed.train import Batching, Predictor, memory_mapped
-from torch_geometric_signed.train.deriver import Deriver
-from torch_geometric_signed.transforms import RandomSplit, RatingSplit
+from torch_geometric_signed.tasks import SignTask
+from torch_geometric_signed.train import Batching, Predictor, memory_mapped, validation
+from torch_geometric_signed.transforms import RandomSplit, RatingSplit, ToUndirectedSigned
 
 
 def network():
@@ -32,12 +40,33 @@ def ratings(links=True):
     return data
 
 
+class UsersOwn(LinkSignModel):
+    """It only states its hops."""
+
+    num_hops = 1
+
+    def __init__(self):
+        super().__init__()
+        self.conv = DirectedSignedConv(4, 4)
+
+    def summarise(self, data):
+        return {
+            "number": torch.arange(data.num_nodes, device=data.edge_index.device).cos(),
+            "adj": signed_adjacency(data),
+        }
+
+    def forward(self, pairs, number, adj):
+        h = self.conv(torch.cat([adj.degree(), number.unsqueeze(1)], dim=1), adj)
+        return (h[pairs[0]] * h[pairs[1]]).sum(dim=1)
+
+
 all_models = pytest.mark.parametrize(
     ("make_data", "make_model"),
     [
         (network, SignedPairGNN),
         (network, lambda: SignedPairGNN(encode_polarity=True, num_layers=1)),
         (network, SiNP),
+        (network, UsersOwn),
         (ratings, lambda: ESSRec(600, 600)),
         (lambda: ratings(links=False), lambda: ESSRec(600, 600, rating_layers=0)),
         (ratings, lambda: SocialResidualGNN(authors=True)),
@@ -74,11 +103,33 @@ def test_a_pairs_output_does_not_depend_on_its_batch(make_data, make_model):
     assert not torch.allclose(together, Predictor(model, data)(pairs))
 
 
+@all_models
+@pytest.mark.parametrize("num_neighbors", [None, -1])
+def test_the_loader_gives_a_model_the_batches_that_the_estimators_use(
+    make_data, make_model, num_neighbors
+):
+    data, model = make_data(), make_model().eval()
+    graph, pairs, label = Folds(data)[0]
+    targets = {"edge_label_index": pairs, "edge_label": label, "batch_size": 40}
+    batches = list(SignedLinkLoader(data, num_neighbors, model=model, **targets))
+    assert_close(torch.cat([batch.edge_label for batch in batches]), label)
+    out = torch.cat([model(**batch.inputs) for batch in batches])
+    assert_close(out, Predictor(model, graph)(pairs), atol=1e-4, rtol=1e-3)
+
+
+def test_thinned_validation_pairs_keep_both_orders_of_a_link(monkeypatch):
+    monkeypatch.setattr(validation, "MAX_SAMPLED_PAIRS", 20)
+    data = ToUndirectedSigned()(network().update({"edge_time": torch.arange(700) // 100}))
+    pairs = validation.hold_out(data, SignTask(), 0.1, True, 0, is_sampled=True).pairs
+    assert 0 < pairs.size(1) <= 20
+    assert sorted(pairs.t().tolist()) == sorted(pairs.flip(0).t().tolist())
+
+
 def test_a_sampled_matrix_is_right_on_average():
     data = generate_social_ratings(6, 12, 50, 10)
     (user, item), x = data[RATES].edge_index, torch.rand(12, 2)
     matrix = SparseMatrix(user, item, (6, 12), data[RATES].rating)
-    sampler = Deriver(ESSRec(6, 12), Batching(1, 3))(data)[1]
+    sampler = BatchBuilder(ESSRec(6, 12), data, RATES, 3).sampler
     pairs = torch.stack([torch.arange(12) % 6, torch.arange(12)])
     samples = (sampler.sample(pairs, RATES, seed) for seed in range(300))
     mean = sum(sample.matrix(matrix, RATES).matmul(x) for sample in samples) / 300
@@ -116,7 +167,7 @@ def test_one_summary_is_in_memory_at_a_time_and_none_after_the_fit(monkeypatch):
     def watched(model, data):
         assert not alive
         summary = summarise(model, data)
-        alive.update([summary["adj"], summary["evidence"]])
+        alive.update([summary["adj"], summary["pair_attr"]])
         return summary
 
     monkeypatch.setattr(SignedPairGNN, "summarise", watched)
@@ -130,7 +181,7 @@ def test_one_summary_is_in_memory_at_a_time_and_none_after_the_fit(monkeypatch):
 
 
 def test_validation_stays_small_when_many_links_share_the_last_time(monkeypatch):
-    monkeypatch.setattr(plan, "MAX_VALIDATION", 20)
+    monkeypatch.setattr(validation, "MAX_SAMPLED_PAIRS", 20)
     data, sizes, score = network(), [], LinkSignClassifier._scores
     data.edge_time = torch.arange(700) // 100
     monkeypatch.setattr(

@@ -1,4 +1,6 @@
+import inspect
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,7 +9,9 @@ from sklearn.metrics import f1_score
 from torch.testing import assert_close
 
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
-from torch_geometric_signed.graph import RATES, WRITES, labelled_edges, labelled_store
+from torch_geometric_signed.estimators.recipes import RATING_MODELS, SIGN_MODELS
+from torch_geometric_signed.graph import EDGE, RATES, WRITES, labelled_edges, labelled_store
+from torch_geometric_signed.loader import BatchBuilder, Folds
 from torch_geometric_signed.nn.models import (
     ESSRec,
     LinkSignModel,
@@ -15,19 +19,17 @@ from torch_geometric_signed.nn.models import (
     SiNP,
     SocialResidualGNN,
 )
+from torch_geometric_signed.tasks.calibration import calibrate
 from torch_geometric_signed.train import (
     Episode,
     Predictor,
     Trainer,
     TrainSettings,
-    batches,
     fit,
     rating_metrics,
     sign_metrics,
+    steps,
 )
-from torch_geometric_signed.train.calibration import calibrate
-from torch_geometric_signed.train.deriver import Deriver
-from torch_geometric_signed.train.hiding import Hider
 from torch_geometric_signed.transforms import ToUndirectedSigned
 
 
@@ -60,21 +62,36 @@ class Constant(LinkSignModel):
         return self.logit.expand(pairs.size(1))
 
 
+def named_model(name):
+    build = (SIGN_MODELS | RATING_MODELS)[name].build
+    sizes = {"num_nodes": 40, "num_users": 30, "num_items": 20}
+    return build(**{k: n for k, n in sizes.items() if k in inspect.signature(build).parameters})
+
+
+EVERY_MODEL = [
+    pytest.param(make_data, partial(named_model, name), id=name)
+    for make_data, names in ((network, SIGN_MODELS), (ratings, RATING_MODELS))
+    for name in names
+]
+
+
 @pytest.mark.parametrize(
     ("make_data", "make_model"),
     [
         (network, lambda: SignedPairGNN(weights=True, encode_polarity=True)),
         (lambda: network(timed=True), lambda: SignedPairGNN(weights=True, times=True)),
-        (network, SiNP),
-        (ratings, lambda: ESSRec(30, 20)),
         (ratings, lambda: SocialResidualGNN(authors=True)),
+        *EVERY_MODEL,
     ],
 )
 def test_a_hidden_label_reaches_no_input_and_a_visible_one_does(make_data, make_model):
+    """The loss is taken against the true labels, so that it covers the baselines' objectives."""
     data, model = make_data(), make_model()
-    hidden = as_set(Hider(data, 5, False, seed=0)(3).pairs)
+    for parameter in model.state_dict().values():  # Some weights start at zero.
+        parameter.add_(torch.rand(parameter.shape) / 10)
+    _, pairs, target = Folds(data, 5)[3]
     is_hidden = torch.tensor(
-        [tuple(pair) in hidden for pair in labelled_edges(data)[0].t().tolist()]
+        [tuple(pair) in as_set(pairs) for pair in labelled_edges(data)[0].t().tolist()]
     )
 
     def output(flipped):
@@ -82,45 +99,60 @@ def test_a_hidden_label_reaches_no_input_and_a_visible_one_does(make_data, make_
         labelled_edges(changed)[1][flipped] *= -1
         if "edge_weight" in labelled_store(changed):
             changed.edge_weight[flipped] += 5
-        graph, pairs, _ = Hider(changed, 5, False, seed=0)(3)
-        return Predictor(model, graph)(pairs)
+        predictor = Predictor(model, Folds(changed, 5)[3].graph)
+        torch.manual_seed(0)
+        return torch.cat([predictor(pairs), model.loss(*predictor.inputs(pairs), target).view(1)])
 
     unchanged = output(torch.zeros_like(is_hidden))
     assert torch.equal(output(is_hidden), unchanged)
-    assert not torch.allclose(output(~is_hidden), unchanged)
+    is_blind = isinstance(model, ESSRec) and model.offsets is None  # As printed, it reads no value.
+    assert torch.allclose(output(~is_hidden), unchanged) == is_blind
+
+
+@pytest.mark.parametrize(("make_data", "make_model"), EVERY_MODEL)
+def test_a_model_fits_nothing_as_a_side_effect_and_can_be_reset(make_data, make_model):
+    model, (graph, pairs, target) = make_model(), Folds(make_data())[0]
+    before = {name: value.clone() for name, value in model.state_dict().items()}
+    inputs = model.prepare(model.summarise(graph), pairs)
+    model.train()(**inputs), model.loss(inputs, target)
+    assert_close(model.state_dict(), before, atol=0, rtol=0)
+    for value in model.state_dict().values():
+        value.fill_(torch.nan)
+    model.reset_parameters()
+    assert all(value.isfinite().all() for value in model.state_dict().values())
 
 
 @pytest.mark.parametrize("kept", [0, 10**6])
 @pytest.mark.parametrize("options", [{}, {"reuse": 2, "parts": 2}, {"reuse": 2, "max_targets": 50}])
 def test_a_round_predicts_every_edge_once_without_it_or_its_mirror(kept, options, monkeypatch):
-    monkeypatch.setattr(batches, "_KEPT_TARGETS", kept)
+    monkeypatch.setattr(steps, "_KEPT_TARGETS", kept)
     data, settings = ToUndirectedSigned()(network()), TrainSettings(folds=4, **options)
-    source, fresh = (
-        batches.Batches(Deriver(Constant()), Hider(data, 4, True, 0), settings) for _ in "ab"
-    )
+    builder_for = partial(BatchBuilder, Constant(), edge_type=EDGE)
+    source, fresh = (steps.TrainingSteps(Folds(data, 4), builder_for, settings) for _ in "ab")
     seen = []
     for step in range(4 * source.parts):
-        inputs, pairs, target, _ = source[step]
+        batch = source[step].batch
+        inputs, pairs, target = batch.inputs, batch.pairs, batch.edge_label
         assert not (as_set(pairs) | as_set(pairs.flip(0))) & inputs["visible"]
         seen += zip(*pairs.tolist(), target.tolist(), strict=True)
     assert sorted(seen) == sorted(
         zip(*data.edge_index.tolist(), data.edge_sign.tolist(), strict=True)
     )
-    assert_close(source[50][0]["pairs"], fresh[50][0]["pairs"])
+    assert_close(source[50].batch.pairs, fresh[50].batch.pairs)
 
 
 def test_with_times_the_past_predicts_the_future():
     data = network(timed=True)
     time = dict(zip(map(tuple, data.edge_index.t().tolist()), data.edge_time.tolist(), strict=True))
     for number in range(10):
-        graph, pairs, _ = Hider(data, 10, False, 0)(number)
+        graph, pairs, _ = Folds(data)[number]
         assert graph.edge_time.max() < min(time[pair] for pair in as_set(pairs))
 
 
-@pytest.mark.parametrize(("steps", "seen"), [(9, range(250, 286)), (10, range(70, 97))])
-def test_a_fit_too_short_for_all_moments_begins_with_the_latest(steps, seen):
-    trainer = Trainer(Constant(), network(timed=True), settings=TrainSettings(steps=steps))
-    assert len(trainer.batches[0].inputs["visible"]) in seen
+@pytest.mark.parametrize(("count", "seen"), [(9, range(250, 286)), (10, range(70, 97))])
+def test_a_fit_too_short_for_all_moments_begins_with_the_latest(count, seen):
+    trainer = Trainer(Constant(), network(timed=True), settings=TrainSettings(steps=count))
+    assert len(trainer.steps[0].batch.visible) in seen
 
 
 def test_training_stops_early_and_restores_the_best_state():
@@ -159,6 +191,7 @@ def test_metrics_worked_example():
     assert scores["calibration_error"] == pytest.approx(
         (0.05 + 0.15 + 0.25 + 0.65 + 0.55 + 0.05) / 6
     )
+    assert (scores["negative_recall"], scores["negative_precision"]) == (1 / 3, 1)
     assert rating_metrics([1, 5], [4, 1]) == {"mae": 3.5, "rmse": 12.5**0.5}
 
 

@@ -19,7 +19,7 @@ from torch_geometric_signed.estimators.held_rows import held_times
 from torch_geometric_signed.estimators.inputs import has_usable_times
 from torch_geometric_signed.estimators.pairs import numbered_pairs
 from torch_geometric_signed.estimators.plan import BATCH_SIZE
-from torch_geometric_signed.graph import LINKS, labelled_edges, labelled_store, narrowed
+from torch_geometric_signed.graph import LINKS, compacted, labelled_edges, labelled_store
 from torch_geometric_signed.io import vocabulary
 from torch_geometric_signed.io.columns import pair_ids
 from torch_geometric_signed.train.distributed import is_first, is_launched
@@ -100,7 +100,7 @@ def _print_validation(model: LinkSignClassifier | SocialRecommender, **others: A
 def fit_signs(args: Namespace) -> None:
     model = LinkSignClassifier(undirected=args.undirected, **_fit_options(args, args.edges))
     data, headings = sources.signed_graph(args.edges, args)
-    data = narrowed(data)
+    data = compacted(data)
     output.note_rows(data, "links")
     if has_usable_times(data):
         output.note(
@@ -136,9 +136,7 @@ def fit_ratings(args: Namespace) -> None:
         return
     if without is not None:
         _print_validation(model, **{"without links": without})
-        if without["rmse"] > 0:
-            change = model.validation_scores_["rmse"] / without["rmse"] - 1
-            print(f"The links change the RMSE by {change:+.2%}.")
+        output.print_effect_of_links(model.validation_scores_["rmse"], without["rmse"])
     else:
         _print_validation(model)
     if args.plot:

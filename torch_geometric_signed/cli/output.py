@@ -53,7 +53,31 @@ def print_json(content: dict[str, Any]) -> None:
 
 def print_scores(title: str, rows: dict[str, dict[str, float]]) -> None:
     print(title)
-    print(pd.DataFrame(rows).T.to_string(float_format="{:.4f}".format))
+    table = pd.DataFrame(rows).T.drop(
+        columns=["negative_recall", "negative_precision"], errors="ignore"
+    )
+    print(table.to_string(float_format="{:.4f}".format))
+    print(_in_words(rows["model"]))
+
+
+def _in_words(scores: dict[str, float]) -> str:
+    if "mae" in scores:
+        return f"The model's ratings are off by {scores['mae']:.3g} on average."
+    if not scores["negative_recall"]:
+        return "The model caught no negative link."
+    return (
+        f"The model caught {scores['negative_recall']:.0%} of the negative links; "
+        f"{scores['negative_precision']:.0%} of its flags were right."
+    )
+
+
+def print_effect_of_links(rmse: float, without: float) -> None:
+    change = rmse / without - 1 if without else 0.0
+    # Smaller changes come and go with the seed.
+    verdict = (
+        "made no clear difference" if abs(change) < 0.005 else "hurt" if change > 0 else "helped"
+    )
+    print(f"The links {verdict}: they change the RMSE by {change:+.2%}.")
 
 
 def print_summary(summary: NetworkSummary) -> None:

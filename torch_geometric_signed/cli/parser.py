@@ -73,7 +73,7 @@ def _add_scaling_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("large graphs and long fits").add_argument
     text = "pairs in a mini-batch, for each rank; by default none unless the graph would not fit"
     add("--batch-size", type=_positive, metavar="N", help=text)
-    text = "in a mini-batch, the edges of each sign and direction that a node hears"
+    text = "in a mini-batch, the edges of each sign and direction that a node draws"
     add("--neighbors", type=_positive, metavar="N", help=text)
     add("--checkpoint", metavar="FILE", help="resumed if it exists; deleted once MODEL is written")
     add("--map-folder", metavar="FOLDER", help="keep the graph in memory-mapped files there")
@@ -101,7 +101,9 @@ def build_parser() -> ArgumentParser:
             command.add_argument("--raw-ids", action="store_true", help=_RAW_IDS)
         if "fit" in shared:
             command.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
-            command.add_argument("--model", metavar="NAME", help="by default the most accurate")
+            command.add_argument(
+                "--model", metavar="NAME", help="by default our own GNN for the task"
+            )
             command.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
             command.add_argument("--steps", type=_positive, metavar="N", help="fewer is faster")
             _add_scaling_options(command)

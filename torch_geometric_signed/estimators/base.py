@@ -1,5 +1,4 @@
 import inspect
-import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -20,21 +19,14 @@ from torch_geometric_signed.estimators import plan
 from torch_geometric_signed.estimators.held_rows import are_held
 from torch_geometric_signed.estimators.pairs import numbered_pairs, pair_columns
 from torch_geometric_signed.estimators.recipes import Recipe
+from torch_geometric_signed.estimators.saving import load_estimator, save_estimator
 from torch_geometric_signed.graph import (
     Graph,
-    first_edges,
-    keep_edges,
-    labelled_edges,
-    labelled_store,
-    widened,
 )
 from torch_geometric_signed.io.columns import as_numbers, label_pairs
 from torch_geometric_signed.io.ids import IdMap
-from torch_geometric_signed.io.model_file import ModelFileError, read_model_file, write_model_file
-from torch_geometric_signed.transforms import RandomSplit, TemporalSplit
-
-# Fewer held-out edges than this would stop training at random.
-_MIN_VALIDATION = 10
+from torch_geometric_signed.tasks import Task
+from torch_geometric_signed.train.validation import hold_out
 
 AnyPath = str | os.PathLike[str]
 
@@ -50,7 +42,7 @@ class Validated(NamedTuple):
 class GraphEstimator(BaseEstimator):
     """What the two estimators share: choosing a model, validating, training, saving."""
 
-    task: ClassVar[str]
+    task: ClassVar[Task]
     roles: ClassVar[tuple[str, str]]
     recipes: ClassVar[dict[str, Recipe]]
     model: str | Recipe | None
@@ -68,21 +60,7 @@ class GraphEstimator(BaseEstimator):
     def save(self, path: AnyPath) -> None:
         """Write all that prediction needs, the training graph included, to one file, atomically."""
         check_is_fitted(self)
-        params = self.get_params(deep=False) | {"model": self.model_name_, "device": None}
-        if not isinstance(self.random_state, (int, np.integer)):
-            params["random_state"] = None
-        content = {
-            "task": self.task,
-            "params": params,
-            "arguments": self.model_arguments_,
-            "state": self.model_.state_dict(),
-            "graph": list(self.graph_.to_dict().items()),
-            "batching": self._predictor.batching,
-            "history": self.history_,
-            "validation": [self.validation_scores_, self.validation_baseline_],
-            "feature_names": self._feature_names,
-        }
-        write_model_file(path, content | self._fitted())
+        save_estimator(self, path)
 
     @classmethod
     def load(cls, path: AnyPath, *, model: Recipe | None = None, device: str | None = None) -> Self:
@@ -93,32 +71,8 @@ class GraphEstimator(BaseEstimator):
             model: The recipe, if the model was a user's own.
             device: By default, a GPU if there is one.
         """
-        content = read_model_file(path)
         kinds = [cls] if hasattr(cls, "task") else cls.__subclasses__()
-        kind = next((kind for kind in kinds if kind.task == content.get("task")), None)
-        if kind is None:
-            wanted = " or ".join(kind.task for kind in kinds)
-            raise ModelFileError(f"{path} holds a model of {content.get('task')}, not of {wanted}")
-        name = content["params"]["model"]
-        if name is None and model is None:
-            raise ModelFileError(f"{path} holds a user's own model: pass its Recipe as 'model'")
-        out = kind(**content["params"] | {"model": model or name, "device": device})
-        out.model_name_, out.model_arguments_ = name, content["arguments"]
-        with torch.random.fork_rng(devices=[]):
-            module = out._recipe()[1].build(**out.model_arguments_)
-        module.load_state_dict(content["state"])
-        parts = {tuple(k) if isinstance(k, list) else k: value for k, value in content["graph"]}
-        graph = Data.from_dict(parts) if "edge_index" in parts else HeteroData.from_dict(parts)
-        # Format 1 has no mini-batches.
-        batching = train.Batching(*content["batching"]) if content.get("batching") else None
-        module.to(target := plan.chosen_device(device)).eval()
-        graph.to(plan.home(graph, target, module, batching, is_mapped=False))
-        out._predictor = train.Predictor(module, graph, batching)
-        out.history_ = [train.Record(*record) for record in content["history"]]
-        out.validation_scores_, out.validation_baseline_ = content["validation"]
-        out._feature_names = content.get("feature_names")
-        out._restore(content)
-        return out
+        return load_estimator(kinds, path, model, device)
 
     def _fitted(self) -> dict[str, Any]:
         """Return what else a saved model needs."""
@@ -164,12 +118,12 @@ class GraphEstimator(BaseEstimator):
         row. In an undirected graph the model holds a link's mirror too.
         """
         pairs = numbered_pairs(self._columns(X), self.id_maps_)
-        given = labelled_store(X) if isinstance(X, Data | HeteroData) else None
+        given = self.task.edges(X) if isinstance(X, Data | HeteroData) else None
         if time is None and given is not None:
             time = given.get("edge_label_time")
         time = None if time is None else as_numbers(time, "time", pairs.size(1))
         ordered = not getattr(self, "undirected_", False)
-        held = are_held(labelled_store(self.graph_), pairs, time, ordered)
+        held = are_held(self.task.edges(self.graph_), pairs, time, ordered)
         if given is not None:
             held |= are_held(given, given.edge_label_index, time, ordered)
         return ~held.numpy()
@@ -201,15 +155,15 @@ class GraphEstimator(BaseEstimator):
 
     @property
     def model_(self) -> Any:
-        return self._predictor.model
+        return self.predictor_.model
 
     @property
     def graph_(self) -> Graph:
-        return self._predictor.data
+        return self.predictor_.data
 
     @property
     def batch_size_(self) -> int | None:
-        return self._predictor.batching and self._predictor.batching.size
+        return self.predictor_.batching and self.predictor_.batching.size
 
     def _recipe(self) -> tuple[str | None, Recipe]:
         if isinstance(self.model, Recipe):
@@ -233,7 +187,7 @@ class GraphEstimator(BaseEstimator):
     def _train(
         self, data: Graph, undirected: bool, checkpoint: AnyPath | None, map_folder: AnyPath | None
     ) -> Validated | None:
-        """Fit the model to a narrowed graph."""
+        """Fit the model to a compacted graph."""
         if not 0 <= self.validation_share < 1:
             raise ValueError(f"'validation_share' must be in [0, 1), got {self.validation_share}")
         is_shared = plan.joins_ranks(self.batch_size)
@@ -251,10 +205,12 @@ class GraphEstimator(BaseEstimator):
                 torch.cuda.default_generators[device.index].manual_seed(seed)
             model = recipe.build(**arguments).to(device)
             self._check_model(model, data)
-            home = plan.home(data, device, model, settings.batching, map_folder is not None)
+            batching = settings.batching
             # In place, so that the caller's reference keeps no second copy alive.
-            data.to(home)
-            visible, validation = self._hold_out(data, undirected, seed, settings)
+            data.to(plan.graph_device(data, device, model, batching, map_folder is not None))
+            share = self.validation_share
+            validation = hold_out(data, self.task, share, undirected, seed, batching is not None)
+            visible = data if validation is None else validation.graph
             if map_folder is not None:
                 parts = data, visible, validation
                 kept, visible, validation = train.memory_mapped(lambda: parts, map_folder, ranks)
@@ -265,6 +221,7 @@ class GraphEstimator(BaseEstimator):
                 visible,
                 validation,
                 settings,
+                task=self.task,
                 undirected=undirected,
                 seed=seed,
                 ranks=ranks,
@@ -272,7 +229,7 @@ class GraphEstimator(BaseEstimator):
                 map_folder=map_folder,
             )
             self.history_ = trainer.run(self.verbose)
-        self._predictor = train.Predictor(model, data, settings.batching)
+        self.predictor_ = train.Predictor(model, data, batching, self.task)
         self.model_name_, self.model_arguments_ = name, arguments
         self.validation_scores_, self.validation_baseline_ = {}, {}
         if validation is None or trainer.validation_output is None:
@@ -292,33 +249,16 @@ class GraphEstimator(BaseEstimator):
             settings = replace(settings, batch_size=size)
         if "reuse" not in options and not plan.has_room_for_folds(data, device):
             settings = replace(settings, reuse=1)
-        return settings if "steps" in options else plan.stretched(settings, data, ranks.size)
-
-    def _hold_out(
-        self, data: Graph, undirected: bool, seed: int, settings: train.TrainSettings
-    ) -> tuple[Graph, train.Episode | None]:
-        num_edges = labelled_store(data).num_edges
-        limit = num_edges if settings.batch_size is None else plan.MAX_VALIDATION
-        share = min(self.validation_share, limit / num_edges)
-        split = RandomSplit(share, 0, is_undirected=undirected, seed=seed)
-        if "edge_time" in labelled_store(data):
-            split = TemporalSplit(share, 0, is_undirected=undirected)
-        is_held_out = split.assign(data) > 0
-        if is_held_out.count_nonzero() < _MIN_VALIDATION or is_held_out.all():
-            return data, None
-        # With the held-out edges last, the others need no copy.
-        pairs, label = labelled_edges(widened(keep_edges(data, is_held_out)))
-        data.update(keep_edges(data, is_held_out.argsort(stable=True)))
-        visible = first_edges(data, num_edges - len(label))
-        step = math.ceil(len(label) / limit)  # Equal times can bring far more than was asked for.
-        return visible, train.Episode(visible, pairs[:, ::step], label[::step])
+        if "steps" in options:
+            return settings
+        return plan.with_more_steps(settings, self.task.edges(data).num_edges, ranks.size)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_predictor")
+        return hasattr(self, "predictor_")
 
 
 def run(predictor: train.Predictor, pairs: Tensor) -> np.ndarray:
     """Return a predictor's outputs for pairs on any device."""
     if pairs.size(1) == 0:
         return np.empty(0)
-    return predictor(pairs.to(labelled_edges(predictor.data)[0].device)).cpu().double().numpy()
+    return predictor(pairs.to(predictor.graph_device)).cpu().double().numpy()

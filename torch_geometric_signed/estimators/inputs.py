@@ -15,8 +15,8 @@ from torch_geometric_signed.graph import (
     RATES,
     WRITES,
     check_node_count,
+    compacted,
     last_of_repeats,
-    narrowed,
 )
 from torch_geometric_signed.io import ReadOptions, TableError
 from torch_geometric_signed.io.columns import as_frame, as_numbers, link_columns, split_columns
@@ -35,7 +35,7 @@ def checked_signed_graph(data: Data) -> Data:
         raise ValueError("The graph has no 'edge_index'; an 'adj_t' does not take its place here")
     check_node_count(data.num_nodes, data.num_edges)
     adj = SignedAdjacency(data.edge_index, data.get("edge_sign"), data.num_nodes).to("cpu")
-    out = narrowed(Data(edge_index=adj.edge_index, edge_sign=adj.edge_sign, num_nodes=adj.size[0]))
+    out = compacted(Data(edge_index=adj.edge_index, edge_sign=adj.edge_sign, num_nodes=adj.size[0]))
     out.node_id = data.get("node_id")
     if "edge_weight" in data:
         out.edge_weight = as_numbers(data.edge_weight, "edge_weight", adj.num_edges).abs().float()
@@ -141,7 +141,7 @@ def checked_rating_graph(data: HeteroData) -> HeteroData:
         add(LINKS, edge_sign=data[LINKS].edge_sign)
     if WRITES in data.edge_types:
         add(WRITES)
-    return narrowed(out)
+    return compacted(out)
 
 
 def check_links_reach_raters(data: HeteroData) -> None:

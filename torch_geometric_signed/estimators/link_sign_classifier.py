@@ -29,8 +29,9 @@ from torch_geometric_signed.estimators.recipes import SIGN_MODELS, Recipe
 from torch_geometric_signed.graph import keep_edges, last_of_repeats, pair_keys, seems_undirected
 from torch_geometric_signed.io.columns import as_numbers, signed_graph, split_columns
 from torch_geometric_signed.io.ids import IdMap
-from torch_geometric_signed.train import Predictor, sign_metrics
-from torch_geometric_signed.train.calibration import Calibration, calibrate
+from torch_geometric_signed.tasks import SignTask
+from torch_geometric_signed.tasks.calibration import Calibration
+from torch_geometric_signed.train import Predictor
 from torch_geometric_signed.transforms import CoalesceSigned, ToUndirectedSigned
 
 # Two isolated nodes stand for an unknown source and an unknown target.
@@ -41,7 +42,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
     """Predict whether links are positive or negative, from the signs of the other links.
 
     Args:
-        model: A model's name or a :class:`Recipe`; by default our most accurate one.
+        model: A model's name or a :class:`Recipe`; by default our own GNN.
         undirected: Whether (u, v) and (v, u) are the same link. By default, whether nearly every
             edge comes with a reverse edge of the same sign.
         model_options: Arguments of the model's class.
@@ -73,7 +74,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         (1, 2)
     """
 
-    task, roles = "signs", ("source", "target")
+    task, roles = SignTask(), ("source", "target")
     recipes = SIGN_MODELS
 
     def __init__(
@@ -169,7 +170,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
             if undirected:  # Both orders of a link are among the pairs.
                 logit = pd.Series(logit).groupby(pair_keys(pairs, False).numpy()).transform("mean")
                 logit = np.asarray(logit)
-            self.calibration_ = calibrate(logit, sign)
+            self.calibration_ = self.task.calibrate(logit, sign)
             self.validation_scores_ = self._scores(sign, self.calibration_.probability(logit))
             self.validation_baseline_ = self._baseline(sign)
         return self
@@ -186,7 +187,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         if graph is not None and not self.model_.reads_graph:
             raise ValueError(f"The model {self.model_name_!r} cannot predict from another 'graph'")
         graph = X if graph is None and isinstance(X, Data) else graph
-        ids, predictor = (self.ids_, self._predictor) if graph is None else self._other_graph(graph)
+        ids, predictor = (self.ids_, self.predictor_) if graph is None else self._other_graph(graph)
         ends = enumerate(zip(columns, self.roles, strict=True))
         pairs = torch.stack([node_numbers(c, ids, role, len(ids) + k) for k, (c, role) in ends])
         positive = self.calibration_.probability(self._logit(predictor, pairs))
@@ -261,15 +262,17 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
     def embeddings(self) -> pd.DataFrame:
         """Return the model's embedding of each node, indexed by id."""
         check_is_fitted(self)
-        z = self._predictor.beside_the_graph().embeddings(self._predictor.summary)[:-_SPARE_NODES]
+        z = self.predictor_.model_on_graph_device().embeddings(self.predictor_.summary)[
+            :-_SPARE_NODES
+        ]
         return pd.DataFrame(z.cpu().numpy(), index=self.ids_.ids)
 
     def _scores(self, sign: np.ndarray, positive: np.ndarray) -> dict[str, float]:
-        return sign_metrics(sign, positive, self.calibration_.threshold)
+        return self.task.metrics(sign, positive, self.calibration_.threshold)
 
     def _baseline(self, sign: np.ndarray) -> dict[str, float]:
         share = int((self.graph_.edge_sign > 0).count_nonzero()) / self.graph_.num_edges
-        return sign_metrics(sign, np.full(len(sign), share))
+        return self.task.metrics(sign, np.full(len(sign), share))
 
     def _logit(self, predictor: Predictor, pairs: Tensor) -> np.ndarray:
         if not self.undirected_:
@@ -304,7 +307,7 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
                 message = "predicts from its training links, and not from those of this graph"
                 warnings.warn(f"The model {self.model_name_!r} {message}", stacklevel=3)
         return ids, Predictor(
-            self.model_, graph.to(self.graph_.edge_index.device), self._predictor.batching
+            self.model_, graph.to(self.graph_.edge_index.device), self.predictor_.batching
         )
 
     @property

@@ -8,14 +8,12 @@ from typing import Any
 import torch
 
 from torch_geometric_signed.estimators.memory import total_memory
-from torch_geometric_signed.graph import Graph, labelled_store
+from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn.models import PairModel
 from torch_geometric_signed.train import Batching, TrainSettings
 from torch_geometric_signed.train.distributed import is_launched, own_gpu
 
 BATCH_SIZE = 2048
-# With mini-batches, validation takes no more pairs than this: each keeps its sample in memory.
-MAX_VALIDATION = 1 << 14
 # Bytes for each edge and each node at the peak of our heaviest models: for steps on the whole
 # graph, for the summary that mini-batches need, and for keeping every fold's inputs as well.
 _WHOLE, _SUMMARY, _WITH_FOLDS = (450, 5500), (130, 3000), (2250, 7000)
@@ -57,20 +55,20 @@ def chosen_batch_size(
     return None if batch_size is None else int(batch_size)
 
 
-def home(
+def graph_device(
     data: Graph, device: torch.device, model: PairModel, batching: Batching | None, is_mapped: bool
 ) -> torch.device:
     """Return where the graph is kept: on the model's device, unless that gets only samples."""
-    if batching is None or model.reach() is None:
+    if batching is None or model.num_hops is None:
         if is_mapped and device.type != "cpu":
             raise ValueError("A model that reads the whole graph on a GPU cannot have it mapped")
         return device
     return device if not is_mapped and _fits(data, device, *_SUMMARY) else torch.device("cpu")
 
 
-def stretched(settings: TrainSettings, data: Graph, num_ranks: int) -> TrainSettings:
-    """Give smaller batches more steps, by the root of how much smaller they are."""
-    fold_size = labelled_store(data).num_edges / settings.folds
+def with_more_steps(settings: TrainSettings, num_edges: int, num_ranks: int) -> TrainSettings:
+    """Take more steps with smaller batches: twice as many for batches of a quarter the size."""
+    fold_size = num_edges / settings.folds
     whole = replace(settings, batch_size=None).parts_of(fold_size, 1)
     factor = math.sqrt(max(1, settings.parts_of(fold_size, num_ranks) / whole))
     steps, every = (round(n * factor) for n in (settings.steps, settings.eval_every))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from torch_geometric_signed.nn.models.base import link_adjacency, rating_matrix
+from torch_geometric_signed.graph import rating_matrix, signed_adjacency
 from torch_geometric_signed.ops import SparseMatrix
 from torch_geometric_signed.ops.sorted_rows import ranges
 
@@ -35,7 +35,7 @@ class Ranker:
     def __init__(self, data: HeteroData, predict: Callable[[Tensor], Tensor]) -> None:
         self.ratings, self.predict = rating_matrix(data), predict
         self.liked = self.ratings.rated.with_value(self._liking(self.ratings.rating))
-        links = link_adjacency(data)
+        links = signed_adjacency(data)
         self.trusted = links.pattern().with_value(links.edge_sign.float())
         self.everyone = _shares(self.liked.t().matmul(self.ratings.rating.new_ones(links.size[0])))
 

@@ -53,10 +53,11 @@ SIGN_MODELS = {
         ),
     ),
     "sinp": Recipe(
-        SiNP, TrainSettings(steps=160, lr=0.02, reuse=8, eval_every=20, max_targets=1 << 17)
+        partial(SiNP, spectral_channels=16),
+        TrainSettings(steps=160, lr=0.02, reuse=8, eval_every=20, max_targets=1 << 17),
     ),
     "sinp-paper": Recipe(
-        partial(SiNP, spectral_channels=64, directed=False, linear_head=True),
+        partial(SiNP, directed=False, linear_head=True),
         TrainSettings(steps=500, lr=0.001, anneal=False, l2=0.001, reuse=5, patience=50),
     ),
     "sgcn": Recipe(baselines.SGCN, _EMBEDDING),

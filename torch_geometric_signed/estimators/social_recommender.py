@@ -23,22 +23,22 @@ from torch_geometric_signed.estimators.labels import refuse_existence_labels
 from torch_geometric_signed.estimators.pairs import headings_of, known_edges, node_numbers
 from torch_geometric_signed.estimators.ranking import Ranker
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, Recipe
-from torch_geometric_signed.graph import LINKS, RATES, WRITES
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, signed_adjacency
 from torch_geometric_signed.io.columns import (
     as_numbers,
     rating_graph,
     split_columns,
 )
 from torch_geometric_signed.io.ids import IdMap, as_ids
-from torch_geometric_signed.nn.models.base import link_adjacency
-from torch_geometric_signed.train import Predictor, rating_metrics
+from torch_geometric_signed.tasks import RatingTask
+from torch_geometric_signed.train import Predictor
 
 
 class SocialRecommender(RegressorMixin, GraphEstimator):
     """Predict ratings from other ratings and from whom the users trust and distrust.
 
     Args:
-        model: A model's name or a :class:`Recipe`; by default our most accurate one.
+        model: A model's name or a :class:`Recipe`; by default our own GNN.
         model_options: Arguments of the model's class.
         train_options: Fields of :class:`~torch_geometric_signed.train.TrainSettings`.
         validation_share: The share of the ratings that decides when to stop.
@@ -65,7 +65,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         (1,)
     """
 
-    task, roles = "ratings", ("user", "item")
+    task, roles = RatingTask(), ("user", "item")
     recipes = RATING_MODELS
 
     def __init__(
@@ -144,7 +144,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         self.rating_range_ = (_as_typed(rating.min()), _as_typed(rating.max()))
         if validation is not None:
             _, output, truth = validation
-            self.validation_scores_ = rating_metrics(truth * scale, self._unscaled(output))
+            self.validation_scores_ = self.task.metrics(truth * scale, self._unscaled(output))
             self.validation_baseline_ = self._baseline(truth * scale)
         return self
 
@@ -156,7 +156,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
                 ratings. Or a graph with the pairs in its ratings' ``edge_label_index``, whose
                 ratings, links and authors then take the place of the training data.
         """
-        columns, maps, predictor = self._columns(X), self.id_maps_, self._predictor
+        columns, maps, predictor = self._columns(X), self.id_maps_, self.predictor_
         if isinstance(X, HeteroData) and "rating" in X[RATES]:
             maps, predictor = self._other_graph(X)
         ends = zip(columns, maps, self.roles, strict=True)
@@ -181,7 +181,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             time: The ratings' times; a graph's are its ``edge_label_time``.
         """
         truth, rows = self._scored(X, y, time)
-        return rating_metrics(truth[rows], self.predict(X)[rows])
+        return self.task.metrics(truth[rows], self.predict(X)[rows])
 
     def baseline(
         self,
@@ -237,7 +237,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         ids = as_ids(_listed(users))
         number = node_numbers(ids, self.users_, "user", len(self.users_))
         number = number.to(self.graph_[RATES].rating.device)
-        blocks = list(Ranker(self.graph_, self._predictor).top(number, k, len(self.items_)))
+        blocks = list(Ranker(self.graph_, self.predictor_).top(number, k, len(self.items_)))
         user, item, score, rating = (
             torch.cat([block[column] for block in blocks] or [number]).cpu().numpy()
             for column in range(4)
@@ -254,10 +254,10 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             ``relation``: similar, neutral or dissimilar. ``attrs["beta"]`` is the threshold.
         """
         check_is_fitted(self)
-        layer, links = self.model_.reconstruct, link_adjacency(self.graph_)
+        layer, links = self.model_.reconstruct, signed_adjacency(self.graph_)
         if layer is None:
             raise ValueError(f"The model {self.model_name_!r} does not reconstruct links")
-        tastes = self._predictor.beside_the_graph().tastes(self._predictor.summary)
+        tastes = self.predictor_.model_on_graph_device().tastes(self.predictor_.summary)
         relation = np.array(["dissimilar", "neutral", "similar"])
         table = pd.DataFrame(
             {
@@ -275,7 +275,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         return np.clip(output * self.scale_, *self.rating_range_)
 
     def _baseline(self, truth: np.ndarray) -> dict[str, float]:
-        return rating_metrics(truth, float(self.graph_[RATES].rating.mean()) * self.scale_)
+        return self.task.metrics(truth, float(self.graph_[RATES].rating.mean()) * self.scale_)
 
     def _other_graph(self, data: HeteroData) -> tuple[tuple[IdMap, IdMap], Predictor]:
         graph, maps = _model_graph(data)
@@ -298,7 +298,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
                 kept[edge_type] = known_edges(store.edge_index, f"{edge_type} edges")
             graph = graph.edge_subgraph(kept)
         graph = graph.to(self.graph_[RATES].rating.device)
-        return maps, Predictor(self.model_, graph, self._predictor.batching)
+        return maps, Predictor(self.model_, graph, self.predictor_.batching)
 
     def _check_model(self, model: Any, data: HeteroData) -> None:
         if model.needs_links and LINKS not in data.edge_types:

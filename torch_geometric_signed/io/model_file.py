@@ -11,7 +11,7 @@ import torch
 
 from torch_geometric_signed.io.atomic import atomic_write
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "torch_geometric_signed"
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from torch_geometric_signed.loader.sample import Draw
 from torch_geometric_signed.ops import SparseMatrix
-from torch_geometric_signed.ops.sample import Draw
 from torch_geometric_signed.ops.sorted_rows import ranges
 
 

@@ -3,7 +3,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
 from torch_geometric.sampler import (
     BaseSampler,
     EdgeSamplerInput,
@@ -13,9 +12,20 @@ from torch_geometric.sampler import (
 )
 
 from torch_geometric_signed._checks import check_choice
-from torch_geometric_signed.graph import RATES, Graph, reverse_ratings, seems_undirected
+from torch_geometric_signed.graph import (
+    EDGE,
+    NODE,
+    RATES,
+    EdgeType,
+    Graph,
+    edge_stores,
+    node_stores,
+    reverse_ratings,
+    seems_undirected,
+)
 from torch_geometric_signed.loader.edge_finder import EdgeFinder
 from torch_geometric_signed.loader.edge_lists import EdgeLists
+from torch_geometric_signed.loader.sample import Draw, Sample
 from torch_geometric_signed.loader.walk import Walk
 from torch_geometric_signed.ops.adjacency import relation_of
 from torch_geometric_signed.ops.edges import (
@@ -24,7 +34,6 @@ from torch_geometric_signed.ops.edges import (
     check_range,
     checked_signs,
 )
-from torch_geometric_signed.ops.sample import EDGE, NODE, Draw, EdgeType, Sample
 from torch_geometric_signed.ops.sorting import sort_with_order
 
 NumNeighbors = Sequence[int] | Mapping[EdgeType, Sequence[int]]
@@ -69,12 +78,11 @@ class SignedNeighborSampler(BaseSampler):
         undirected: bool | None = None,
         hide_targets: bool = True,
     ) -> None:
-        self.is_hetero = isinstance(data, HeteroData)
-        stores = dict(data.edge_items()) if self.is_hetero else {EDGE: data}
-        node_stores = dict(data.node_items()) if self.is_hetero else {NODE: data}
-        self.sizes = {kind: store.num_nodes for kind, store in node_stores.items()}
+        stores = edge_stores(data)
+        self.is_hetero = EDGE not in stores
+        self.sizes = {kind: store.num_nodes for kind, store in node_stores(data).items()}
         self.limits = _checked_limits(num_neighbors, list(stores))
-        self.reverse_ratings = reverse_ratings(data) if self.is_hetero else []
+        self.reverse_ratings = reverse_ratings(data)
         self.directions = {}
         for edge_type in self.limits:
             name = direction.get(edge_type, "both") if isinstance(direction, Mapping) else direction
@@ -135,7 +143,9 @@ class SignedNeighborSampler(BaseSampler):
             for side in (_IN, _OUT)
         )
         walk.advance()
-        return Sample(walk.nodes(), walk.counts, pairs, incoming, outgoing, pairs.device)
+        return Sample(
+            walk.nodes(), walk.counts, self.sizes, pairs, incoming, outgoing, pairs.device
+        )
 
     def sample_from_edges(self, index: EdgeSamplerInput, neg_sampling: Any = None) -> Any:
         if neg_sampling is not None or index.time is not None:

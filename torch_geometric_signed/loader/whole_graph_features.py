@@ -2,15 +2,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.graph import (
+    EDGE,
+    EdgeType,
+    Graph,
+    edge_stores,
+    node_stores,
+    signed_adjacency,
+)
 from torch_geometric_signed.loader.neighbor_sampler import SignedNeighborSampler
+from torch_geometric_signed.loader.sample import SampledAdjacency
 from torch_geometric_signed.nn import PairEncoding
-from torch_geometric_signed.nn.models.base import signed_adjacency
 from torch_geometric_signed.ops import SignedAdjacency
-from torch_geometric_signed.ops.sample import EDGE, NODE, EdgeType
 
 
 class WholeGraphFeatures(BaseTransform):
@@ -39,7 +44,7 @@ class WholeGraphFeatures(BaseTransform):
     ) -> None:
         self.sampler, self.pair_encoding = sampler, pair_encoding
         if pair_encoding is not None:
-            if isinstance(data, HeteroData):
+            if sampler.is_hetero:
                 raise ValueError("'pair_encoding' needs a signed graph, not a rating graph")
             self.adj = signed_adjacency(data)
             if pair_encoding.flow != "source_to_target":
@@ -47,10 +52,7 @@ class WholeGraphFeatures(BaseTransform):
             self.adj.neighborhoods()  # Before workers start, so that they share it.
 
     def forward(self, batch: Graph) -> Graph:
-        is_hetero = isinstance(batch, HeteroData)
-        stores = dict(batch.edge_items()) if is_hetero else {EDGE: batch}
-        nodes = {kind: store.n_id for kind, store in batch.node_items()} if is_hetero else {}
-        nodes = nodes or {NODE: batch.n_id}
+        stores, nodes = edge_stores(batch), {k: s.n_id for k, s in node_stores(batch).items()}
         hidden = {}
         for edge_type, store in stores.items():
             if "input_id" in store and "batch_size" not in store:  # From a loader of links.
@@ -76,7 +78,7 @@ class WholeGraphFeatures(BaseTransform):
         store.out_degree = self.sampler.lists[edge_type, "out"].degree(sources, hidden)
         if "edge_sign" in store:
             adj = SignedAdjacency(store.edge_index, store.edge_sign, (len(sources), len(targets)))
-            store.adj = adj.with_degrees(store.in_degree, store.out_degree)
+            store.adj = SampledAdjacency((adj, store.in_degree), (adj.flip(), store.out_degree))
 
     def _encode(self, layer: PairEncoding, pairs: Tensor, hidden: Tensor | None) -> Tensor:
         adj, graph = self.adj, self.adj.neighborhoods()

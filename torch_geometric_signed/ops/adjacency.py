@@ -57,13 +57,9 @@ class SignedAdjacency:
                 [1, 1, 0]])
     """
 
-    #: Whether :meth:`flip` has other edges, as each end of an edge drew its own.
-    is_sample = False
-
     edge_sign: Tensor
     _cache: dict[Any, Any]
     _flipped_cache: dict[Any, Any]
-    _whole_degrees: tuple[Tensor, ...]
 
     def __init__(
         self,
@@ -94,7 +90,7 @@ class SignedAdjacency:
     def _share(self, other: "SignedAdjacency") -> None:
         """Stand in for ``copy.copy``, which ``torch.compile`` cannot trace in every release."""
         self.size, self.source, self.target = other.size, other.source, other.target
-        self.edge_sign, self._whole_degrees = other.edge_sign, other._whole_degrees
+        self.edge_sign = other.edge_sign
         self._cache, self._flipped_cache = other._cache, other._flipped_cache
 
     def _set_sign(self, edge_sign: Tensor | None) -> None:
@@ -102,7 +98,7 @@ class SignedAdjacency:
             raise ValueError("'edge_sign' is missing: give one of +1, -1 or 0 for each edge")
         check_per_edge("edge_sign", edge_sign, self.num_edges)
         self.edge_sign = checked_signs(edge_sign.detach())
-        self._cache, self._flipped_cache, self._whole_degrees = {}, {}, ()
+        self._cache, self._flipped_cache = {}, {}
 
     @property
     def num_edges(self) -> int:
@@ -116,28 +112,11 @@ class SignedAdjacency:
         """Return the same edges with other signs."""
         return SignedAdjacency(self, edge_sign)
 
-    def with_degrees(self, incoming: Tensor, outgoing: Tensor) -> "SignedAdjacency":
-        """Return these edges as a sample of a graph in which their nodes have these degrees."""
-        if (incoming.shape, outgoing.shape) != ((self.size[1], 3), (self.size[0], 3)):
-            raise ValueError("The degrees need a row for each node, and a column for each sign")
-        out = self.with_sign(self.edge_sign)
-        out._whole_degrees = (incoming, outgoing)
-        return out
-
-    def layers(self, count: int) -> list["SignedAdjacency"]:
-        """Return the edges for each of a stack of layers; only a sample's differ between them."""
-        return [self] * count
-
-    def ends(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
-        """Return the input of one of :meth:`layers`, whose receivers are its first senders."""
-        return x if len(x) == self.size[1] else (x, x[: self.size[1]])
-
     def flip(self) -> "SignedAdjacency":
         """Return the graph with every edge reversed, which shares all sorting with this one."""
         out = SignedAdjacency(self)
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
-        out._whole_degrees = self._whole_degrees[::-1]
         return out
 
     def both_ways(self) -> "SignedAdjacency":
@@ -147,33 +126,30 @@ class SignedAdjacency:
             flipped = self.flip()
             edge_index = torch.cat([self.edge_index, flipped.edge_index], dim=1)
             edge_sign = torch.cat([self.edge_sign, flipped.edge_sign])
-            out = SignedAdjacency(edge_index, edge_sign, self.size)
-            if self._whole_degrees:
-                out._whole_degrees = (self.whole_degree() + flipped.whole_degree(),) * 2
-            return out
+            return SignedAdjacency(edge_index, edge_sign, self.size)
 
         return cached(self._cache, "both ways", build)
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "SignedAdjacency":
         """Return the graph on another device."""
         out = SignedAdjacency(self)
-        out.source, out.target, out.edge_sign, *degrees = (
+        out.source, out.target, out.edge_sign = (
             tensor.to(device, non_blocking=non_blocking)
-            for tensor in (self.source, self.target, self.edge_sign, *self._whole_degrees)
+            for tensor in (self.source, self.target, self.edge_sign)
         )
-        out._cache, out._flipped_cache, out._whole_degrees = {}, {}, tuple(degrees)
+        out._cache, out._flipped_cache = {}, {}
         return self if out.source is self.source else out
 
     def relation(self, num_relations: int = 3) -> Tensor:
         """Return each edge's relation: 0 for positive, 1 for negative and 2 for neutral."""
         return relation_of(self.edge_sign, num_relations)
 
-    def whole_degree(self) -> Tensor:
-        """Return :meth:`degree`, which for a sample counts in the graph that it was drawn from."""
-        return self._whole_degrees[0] if self._whole_degrees else self.degree()
-
     def degree(self) -> Tensor:
-        """Count each node's incoming edges by relation, as a ``[num_nodes, 3]`` tensor."""
+        """Return each node's number of incoming edges by relation, as ``[num_nodes, 3]``."""
+        return self.edge_counts()
+
+    def edge_counts(self) -> Tensor:
+        """Count the edges that a mean divides by; a subclass's :meth:`degree` may know of more."""
 
         def count() -> Tensor:
             slot = (self.target * 3).add_(self.relation())
@@ -226,7 +202,7 @@ class SignedAdjacency:
             return SparseMatrix(row, col, (num_rows, num_cols), counted)
 
         def share() -> Tensor:
-            inverse = self.degree().flatten().to(mean_dtype).reciprocal()
+            inverse = self.edge_counts().flatten().to(mean_dtype).reciprocal()
             return inverse.index_select(0, self.relation().add(self.target, alpha=3))
 
         key = (num_relations, split_source, split_target)

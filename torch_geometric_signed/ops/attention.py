@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.library import custom_op
 from torch.nn.functional import leaky_relu
 
-from torch_geometric_signed.ops.backends.common import expand_rows, widened
+from torch_geometric_signed.ops.backends.common import at_least_float32, expand_rows
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.matrix import SparseMatrix
 
@@ -67,7 +67,7 @@ def attend(
         scale: A factor for each entry, applied after the softmax.
     """
     transposed = matrix.t().layout() if torch.is_grad_enabled() else (None, None, None)
-    inputs = (widened(value), sender, receiver, scale, matrix.value)
+    inputs = (at_least_float32(value), sender, receiver, scale, matrix.value)
     with torch.autocast(value.device.type, enabled=False):
         out, log_total = _attend(*inputs, *matrix.layout(), *transposed)
     return out.to(value.dtype), log_total

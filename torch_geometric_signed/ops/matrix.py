@@ -9,7 +9,7 @@ from torch_geometric_signed.ops.kernels import compress, sddmm, spmm
 _INT32_LIMIT = 2**31
 
 
-class Layout(NamedTuple):
+class CSRPattern(NamedTuple):
     """A CSR pattern, and for each of its entries the position in the unsorted input."""
 
     ptr: Tensor
@@ -36,7 +36,7 @@ class SparseMatrix:
         dtype = torch.int32 if max(*shape, row.size(0)) < _INT32_LIMIT else torch.int64
         self.row, self.col, self.shape, self.value = row.to(dtype), col.to(dtype), shape, value
         self._side = 0
-        self._layouts: dict[int, Layout] = {}
+        self._layouts: dict[int, CSRPattern] = {}
         self._sorted_values: dict[int, Tensor] = {}
 
     def t(self) -> "SparseMatrix":
@@ -58,10 +58,18 @@ class SparseMatrix:
             return self
         return self.with_value(factor if self.value is None else factor * self.value)
 
-    def layout(self) -> Layout:
+    def layout(self) -> CSRPattern:
         """Return the entries sorted by row."""
         return cached(
-            self._layouts, self._side, lambda: Layout(*compress(self.row, self.col, self.shape[0]))
+            self._layouts,
+            self._side,
+            lambda: CSRPattern(*compress(self.row, self.col, self.shape[0])),
+        )
+
+    def values(self) -> Tensor:
+        """Return the value of each entry, in the order of the input."""
+        return (
+            torch.ones(len(self.row), device=self.row.device) if self.value is None else self.value
         )
 
     def row_counts(self) -> Tensor:

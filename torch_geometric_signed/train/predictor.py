@@ -6,10 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.graph import Graph, labelled_store
+from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.loader import BatchBuilder
 from torch_geometric_signed.nn.models.base import Inputs, PairModel
-from torch_geometric_signed.train.deriver import Derived, Deriver
+from torch_geometric_signed.tasks import Task, default_task
 from torch_geometric_signed.train.settings import Batching
+
+# Pairs scored at one time on the whole graph.
+_BLOCK = 1 << 17
 
 
 class Predictor:
@@ -20,32 +24,50 @@ class Predictor:
         data: The graph, on the model's device; with ``batching`` it may stay on the CPU.
         batching: Score mini-batches on samples of the graph. A pair's output does not depend on
             the other pairs, as each node always draws the same edges.
+        task: Says what type the pairs are of; by default signed edges, or ratings.
     """
 
-    def __init__(self, model: PairModel, data: Graph, batching: Batching | None = None) -> None:
+    def __init__(
+        self,
+        model: PairModel,
+        data: Graph,
+        batching: Batching | None = None,
+        task: Task | None = None,
+    ) -> None:
         self.model, self.data, self.batching = model, data, batching
-        self.deriver = Deriver(model, batching)
+        self.task = task or default_task(data)
 
     @cached_property
-    def _derived(self) -> Derived:
-        return self.deriver(self.data)
+    def _builder(self) -> BatchBuilder:
+        num_neighbors = None if self.batching is None else self.batching.num_neighbors
+        return BatchBuilder(self.model, self.data, self.task.edge_type, num_neighbors)
 
     @property
     def summary(self) -> Inputs:
-        return self._derived[0]
+        return self._builder.summary
+
+    @property
+    def graph_device(self) -> torch.device:
+        return self.task.edges(self.data).edge_index.device
 
     def inputs(self, pairs: Tensor) -> Iterator[Inputs]:
-        return self.deriver.blocks(self._derived, pairs)
+        return input_blocks(self._builder, pairs, self.batching)
 
-    def beside_the_graph(self) -> Any:
+    def model_on_graph_device(self) -> Any:
         """Return the model, or a copy on the graph's device, for work on the whole graph."""
-        device = labelled_store(self.data).edge_index.device
-        is_there = next(self.model.parameters()).device == device
-        return self.model if is_there else deepcopy(self.model).to(device)
+        is_there = next(self.model.parameters()).device == self.graph_device
+        return self.model if is_there else deepcopy(self.model).to(self.graph_device)
 
     def __call__(self, pairs: Tensor) -> Tensor:
         """Return the model's output for ``[2, P]`` pairs, in bounded memory."""
         return outputs(self.model, self.inputs(pairs)).to(pairs.device)
+
+
+def input_blocks(
+    builder: BatchBuilder, pairs: Tensor, batching: Batching | None
+) -> Iterator[Inputs]:
+    for block in pairs.split(_BLOCK if batching is None else batching.size, dim=1):
+        yield builder(block).inputs
 
 
 @torch.no_grad()

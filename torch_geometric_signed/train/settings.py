@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Batching(NamedTuple):
-    """The most pairs in a mini-batch, and the most edges of one kind that a node hears."""
+    """The most pairs in a mini-batch, and the most edges of one kind that a node draws."""
 
     size: int
     num_neighbors: int
@@ -30,7 +30,7 @@ class TrainSettings:
         patience: Stop after this many validations without a new best.
         batch_size: If given, it replaces ``max_targets`` for each rank, and a step runs on a
             sample of the graph around its pairs.
-        num_neighbors: In a sample, the most edges of each sign and direction that a node hears;
+        num_neighbors: In a sample, the most edges of each sign and direction that a node draws;
             -1 for all.
     """
 

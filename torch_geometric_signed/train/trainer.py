@@ -1,8 +1,9 @@
-"""The one training loop, for every model and both tasks."""
+"""The one training loop, for every model and task."""
 
 import math
 import os
 from copy import deepcopy
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -10,14 +11,16 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 from tqdm.auto import tqdm
 
-from torch_geometric_signed.graph import Graph, labelled_store
-from torch_geometric_signed.nn.models.base import PairModel
-from torch_geometric_signed.train.batches import Batch, Batches
+from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.loader import BatchBuilder, Episode, Folds
+from torch_geometric_signed.loader.folds import generator_for
+from torch_geometric_signed.nn.models.base import Inputs, PairModel
+from torch_geometric_signed.tasks import Task, default_task
 from torch_geometric_signed.train.checkpoint import Checkpoint, differences, fingerprint
-from torch_geometric_signed.train.deriver import Deriver
 from torch_geometric_signed.train.distributed import ALONE, Ranks
-from torch_geometric_signed.train.hiding import Episode, Hider, generator_for
+from torch_geometric_signed.train.mapping import memory_mapped
 from torch_geometric_signed.train.settings import TrainSettings
+from torch_geometric_signed.train.steps import TrainingSteps
 from torch_geometric_signed.train.validation import Validation
 
 
@@ -53,7 +56,9 @@ class Trainer:
         data: A signed graph, or a rating graph.
         validation: Pairs that decide when to stop. Without them, all steps run.
         settings: How to train.
-        undirected: Whether an edge is hidden together with its reverse.
+        task: The labels and the loss; by default the signs, or the ratings.
+        undirected: Whether an edge is hidden together with its reverse. By default, whether nearly
+            every edge has a mirror of its sign.
         seed: Fixes the hidden edges and the samples. Dropout draws from torch's global generator.
         checkpoint: A file that is written at each validation, and resumed if it exists.
         map_folder: Keep what is derived from the graph in memory-mapped files there.
@@ -70,13 +75,16 @@ class Trainer:
         validation: Episode | None = None,
         settings: TrainSettings | None = None,
         *,
-        undirected: bool = False,
+        task: Task | None = None,
+        undirected: bool | None = None,
         seed: int = 0,
         checkpoint: str | os.PathLike[str] | None = None,
         map_folder: str | os.PathLike[str] | None = None,
         ranks: Ranks = ALONE,
     ) -> None:
         self.model, self.settings, self.ranks = model, settings or TrainSettings(), ranks
+        self.task = task or default_task(data)
+        model.criterion = self.task.loss
         self.device = next(model.parameters()).device
         self.checkpoint, state = None, None
         if checkpoint is not None or ranks.is_joined:
@@ -89,13 +97,22 @@ class Trainer:
             self.checkpoint = Checkpoint(checkpoint, own, ranks)
             state = self.checkpoint.read()
 
+        batching = self.settings.batching
+        builder_for = partial(BatchBuilder, model, edge_type=self.task.edge_type)
+        if batching is not None:
+            builder_for = partial(builder_for, num_neighbors=batching.num_neighbors)
+        if map_folder is not None:
+            mapped = partial(memory_mapped, folder=map_folder, ranks=ranks)
+            builder_for = partial(builder_for, store=mapped)
         # One after the other, so that only one graph's summary is in memory at a time.
-        deriver = Deriver(model, self.settings.batching, map_folder, ranks)
-        self.validation = None if validation is None else Validation(deriver, validation)
-        folds, num_edges = self.settings.folds, labelled_store(data).num_edges
-        one_round = folds * self.settings.parts_of(num_edges / folds, ranks.size)
-        hider = Hider(data, folds, undirected, seed, latest_first=one_round > self.settings.steps)
-        self.batches = Batches(deriver, hider, self.settings)
+        self.validation = None
+        if validation is not None:
+            visible, pairs, self.validation_target = validation
+            self.validation = Validation(builder_for(visible), pairs, batching, ranks)
+        folds = Folds(data, self.settings.folds, task=self.task, undirected=undirected, seed=seed)
+        self.steps = TrainingSteps(folds, builder_for, self.settings, ranks)
+        if state is None:
+            model.adapt(self.steps.first_batch().inputs)
 
         self.objective: torch.nn.Module = _Objective(model)
         if ranks.is_joined:
@@ -115,7 +132,8 @@ class Trainer:
         """Take the optimiser step of this number, from 0, and return this rank's loss."""
         self.optimizer.param_groups[0]["lr"] = self.settings.lr_at(number)
         self.optimizer.zero_grad()
-        loss = self.objective.train()(self.batches[number])
+        batch, weight = self.steps[number]
+        loss = self.objective.train()(batch.inputs, batch.edge_label.to(self.device)) * weight
         loss.backward()
         self.optimizer.step()
         return loss.detach()
@@ -143,7 +161,7 @@ class Trainer:
         self.model.eval()
         if self.validation is not None:
             self.validation_output = self.validation.outputs()
-        del self.batches, self.validation  # Predicting may need their memory next.
+        del self.steps, self.validation  # Predicting may need their memory next.
         return self.history
 
     def _record(self, step: int, loss: Tensor) -> Record:
@@ -151,7 +169,10 @@ class Trainer:
         if not math.isfinite(train_loss):
             raise FloatingPointError(f"The loss is not finite at step {step}: lower 'lr'")
         self.ranks.copy_buffers(self.model)
-        score = math.nan if self.validation is None else self.validation.loss()
+        score = math.nan
+        if self.validation is not None:
+            output = self.validation.outputs()
+            score = float(self.task.loss(output, self.validation_target.to(output.device)))
         score = self.ranks.gather(score)[0]  # Unlike machines could round it differently.
         if score < self.best_loss:
             self.best_step, self.best_loss = step, score
@@ -192,6 +213,5 @@ class _Objective(torch.nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, batch: Batch) -> Tensor:
-        target = batch.target.to(next(self.parameters()).device)
-        return self.model.loss(batch.inputs, target) * batch.weight
+    def forward(self, inputs: Inputs, target: Tensor) -> Tensor:
+        return self.model.training_step(inputs, target)

@@ -1,31 +1,62 @@
+"""Setting validation edges aside, and scoring them during training."""
+
+import math
+from copy import copy
+
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
-from torch_geometric.data import HeteroData
 
-from torch_geometric_signed.nn.models.base import sign_loss
-from torch_geometric_signed.train.deriver import Deriver
-from torch_geometric_signed.train.hiding import Episode
-from torch_geometric_signed.train.predictor import outputs
+from torch_geometric_signed.graph import Graph, edge_groups, uncompacted
+from torch_geometric_signed.loader import BatchBuilder, Episode
+from torch_geometric_signed.tasks import Task
+from torch_geometric_signed.train.distributed import Ranks
+from torch_geometric_signed.train.predictor import input_blocks, outputs
+from torch_geometric_signed.train.settings import Batching
+
+# Fewer held-out edges than this would stop training at random.
+_MIN_PAIRS = 10
+# With mini-batches, validation takes no more pairs than this: each keeps its sample in memory.
+MAX_SAMPLED_PAIRS = 1 << 14
+
+
+def hold_out(
+    data: Graph, task: Task, share: float, undirected: bool, seed: int, is_sampled: bool
+) -> Episode | None:
+    """Set a share of the edges aside, unless those are too few. This reorders ``data``'s edges.
+
+    With the held-out edges last, the visible graph is a view that takes no memory.
+    """
+    num_edges = task.edges(data).num_edges
+    limit = MAX_SAMPLED_PAIRS if is_sampled else num_edges
+    is_held_out = task.split(data, min(share, limit / num_edges), undirected, seed)
+    count = int(is_held_out.count_nonzero())
+    if count < _MIN_PAIRS or count == num_edges:
+        return None
+    targets = uncompacted(task.keep(data, is_held_out))
+    pairs, label = task.edges(targets).edge_index, task.labels(targets)
+    data.update(task.keep(data, is_held_out.argsort(stable=True)))
+    edges = task.edges(visible := copy(data))
+    for name in edges.edge_attrs():
+        edges[name] = edges[name].narrow(int(name == "edge_index"), 0, num_edges - count)
+    # Equal times can bring far more than was asked for. Both orders of a link stay or go together.
+    kept = edge_groups(pairs, undirected) % math.ceil(count / limit) == 0
+    return Episode(visible, pairs[:, kept], label[kept])
 
 
 class Validation:
-    """Held-out pairs whose inputs are derived once. Each rank scores a share, and all see all."""
+    """Held-out pairs whose inputs are built once. Each rank scores a share, and all see all."""
 
-    def __init__(self, deriver: Deriver, episode: Episode) -> None:
-        self.model, self.ranks, self.target = deriver.model, deriver.ranks, episode.target
-        self.criterion = mse_loss if isinstance(episode.graph, HeteroData) else sign_loss
-        self.share = torch.arange(len(self.target)).tensor_split(self.ranks.size)[self.ranks.rank]
-        derived, pairs = deriver(episode.graph), episode.pairs[:, self.share]
-        self.inputs = list(deriver.blocks(derived, pairs)) if len(self.share) else []
+    def __init__(
+        self, builder: BatchBuilder, pairs: Tensor, batching: Batching | None, ranks: Ranks
+    ) -> None:
+        self.model, self.ranks, self.count = builder.model, ranks, pairs.size(1)
+        self.share = torch.arange(self.count).tensor_split(ranks.size)[ranks.rank]
+        own = pairs[:, self.share]
+        self.inputs = list(input_blocks(builder, own, batching)) if len(self.share) else []
 
     def outputs(self) -> Tensor:
         """Return the model's output for each pair."""
-        out = next(self.model.parameters()).new_zeros(len(self.target))
+        out = next(self.model.parameters()).new_zeros(self.count)
         if self.inputs:
             out[self.share] = outputs(self.model, self.inputs).to(out.dtype)
         return self.ranks.total(out)
-
-    def loss(self) -> float:
-        out = self.outputs()
-        return float(self.criterion(out, self.target.to(out.device)))

@@ -2,7 +2,7 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from torch_geometric_signed.ops.spectral import spectral_features
+from torch_geometric_signed.features.spectral import spectral_features
 
 
 class AddSpectralFeatures(BaseTransform):

@@ -90,7 +90,7 @@ class RandomSplit(BaseTransform):
 
     def assign(self, data: Graph) -> Tensor:
         """Return 0, 1 or 2 for each labelled edge: training, validation or test."""
-        group = edge_groups(data, both_directions=self.joins_directions(data))
+        group = edge_groups(labelled_store(data).edge_index, self.joins_directions(data))
         count = int(group.max()) + 1 if group.numel() else 0
         rank = torch.randperm(count, generator=torch.Generator().manual_seed(self.seed))
         starts = torch.tensor(self.starts(count))
@@ -140,7 +140,7 @@ class TemporalSplit(RandomSplit):
         super().__init__(num_val, num_test, is_undirected=is_undirected)
 
     def assign(self, data: Graph) -> Tensor:
-        time = link_times(data, self.joins_directions(data))
+        time = link_times(labelled_store(data), self.joins_directions(data))
         # Ties share their last rank, so that they go to the later part together.
         rank = torch.searchsorted(time.sort().values, time, right=True) - 1
         starts = torch.tensor(self.starts(time.numel()), device=time.device)

@@ -181,7 +181,7 @@ def test_the_regression_converges_to_scikit_learns():
     model = baselines.Sign2vec(N, 4)
     inputs, sign = prepared(model, NETWORK)
     for _ in range(100):
-        model.loss(inputs, sign)
+        model.training_step(inputs, sign)
     z = model.embedding.weight.detach()
     z = (z - z.mean(dim=0)) / z.std(dim=0, correction=0)
     x = torch.cat([*z[NETWORK.edge_index], torch.ones(len(sign), 1)], dim=1).numpy()

@@ -8,9 +8,12 @@ from hypothesis import given
 from torch.testing import assert_close
 from torch_geometric.explain import Explainer, GNNExplainer
 
+from torch_geometric_signed.datasets import generate_signed_network
+from torch_geometric_signed.graph import keep_edges
 from torch_geometric_signed.nn.models import ESSRec, SiNP
 from torch_geometric_signed.nn.models.objectives import balance_loss
 from torch_geometric_signed.ops import RatingMatrix
+from torch_geometric_signed.transforms import AddSpectralFeatures, ToUndirectedSigned
 
 
 def dense_offsets(rating_index, rating, size, shrinkage, sweeps=4):
@@ -121,7 +124,9 @@ def test_sinp_matches_its_equations(device, as_printed, graph):
         leaf(n, 3),
     )
     pairs = torch.ones(n, n).nonzero().t()
-    neighbors = torch.cat([edge_index, edge_index.flip(0)], dim=1), sign.repeat(2)
+    both_ways = torch.cat([edge_index, edge_index.flip(0)], dim=1)
+    as_sets = torch.tensor(list({*zip(*both_ways.tolist(), sign.tolist() * 2, strict=True)}))
+    neighbors = as_sets.long().view(-1, 3).t()[:2], as_sets.long().view(-1, 3)[:, 2]
     polarity = dense.polarity(model.polarity, x, x, *neighbors)
     for edges in () if as_printed else (edge_index, edge_index.flip(0)):
         own = x.new_tensor(dense.polarities(edges, sign, n, 1)) - math.log(2)
@@ -159,3 +164,12 @@ def test_pygs_explainer_masks_each_edge_of_sinp_in_both_directions():
     explainer = Explainer(Pair(), GNNExplainer(epochs=3), "model", config, edge_mask_type="object")
     mask = explainer(torch.randn(6, 4), edge_index, edge_sign=edge_sign).edge_mask
     assert (mask > 0).tolist() == [True, True, False]
+
+
+def test_sinp_takes_default_spectral_features_and_sees_no_difference_in_a_mirror():
+    data, model = AddSpectralFeatures()(generate_signed_network(30, 25)), SiNP(directed=False)
+    mirrored, calls = ToUndirectedSigned()(data), []
+    model.polarity.register_forward_hook(lambda *_: calls.append(1))
+    one_way = keep_edges(mirrored, mirrored.edge_index[0] < mirrored.edge_index[1])
+    assert_close(*(model.embed(data.x, g.edge_index, g.edge_sign) for g in (one_way, mirrored)))
+    assert len(calls) == 2

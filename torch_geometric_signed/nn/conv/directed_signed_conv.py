@@ -9,7 +9,7 @@ from torch_geometric_signed.nn.conv.signed_message_passing import (
     SignedMessagePassing,
     weight_of,
 )
-from torch_geometric_signed.ops import Edges
+from torch_geometric_signed.ops import Edges, SignedAdjacency
 from torch_geometric_signed.ops.convolve import RelationalLinear
 from torch_geometric_signed.ops.edges import NumNodes
 
@@ -25,7 +25,8 @@ class DirectedSignedConv(SignedMessagePassing):
         + W x + b
 
     A pair ``(x_source, x_target)`` stands for the two node sets of a bipartite graph, whatever the
-    tensors hold. Its receivers have no outgoing edges, so that term is absent there.
+    tensors hold. Its receivers have no outgoing edges, so that term is absent there, unless
+    ``outgoing`` gives its edges: those from the senders to the receivers, without weights.
 
     Args:
         in_channels: The width of ``x``; a pair for bipartite input; -1 to read it from the input.
@@ -62,6 +63,7 @@ class DirectedSignedConv(SignedMessagePassing):
         edge_sign: Tensor | None = None,
         edge_weight: Tensor | None = None,
         size: NumNodes = None,
+        outgoing: SignedAdjacency | None = None,
     ) -> Tensor:
         is_bipartite = not isinstance(x, Tensor)
         x, x_root, adj = self.orient(x, edge_index, edge_sign, size, edge_weight)
@@ -72,7 +74,9 @@ class DirectedSignedConv(SignedMessagePassing):
         out = self.propagate_linear(adj, x, x_root, edge_weight, linear)
         if x_root is None:
             return out
-        outgoing = RelationalLinear(weight_of(self.lin_out, 2 * width).unflatten(0, (2, -1)))
-        if is_bipartite and not adj.is_sample:
+        linear = RelationalLinear(weight_of(self.lin_out, 2 * width).unflatten(0, (2, -1)))
+        if outgoing is not None:
+            return out + self.propagate_linear(outgoing, x, None, None, linear)
+        if is_bipartite:
             return out
-        return out + self.propagate_linear(adj.flip(), x, None, edge_weight, outgoing)
+        return out + self.propagate_linear(adj.flip(), x, None, edge_weight, linear)

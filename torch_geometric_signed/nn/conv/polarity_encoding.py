@@ -21,7 +21,7 @@ from torch_geometric_signed.ops.histogram import distance_bin, distance_histogra
 
 def polarity(adj: SignedAdjacency, smoothing: float, dtype: torch.dtype = torch.float32) -> Tensor:
     """Return SiNP eq. 1 from each node's incoming edges, as ``[num_nodes, 2]``."""
-    count = adj.whole_degree()[:, :2].to(dtype) + smoothing
+    count = adj.degree()[:, :2].to(dtype) + smoothing
     return (count.sum(dim=1, keepdim=True) / count).log()
 
 
@@ -84,6 +84,7 @@ class PolarityEncoding(SignedMessagePassing):
         *,
         target: Tensor | None = None,
         node: Tensor | None = None,
+        histogram: Tensor | None = None,
     ) -> Tensor:
         """Return ``[num_nodes, out_channels]``, or one row for each pair of ``target``.
 
@@ -96,7 +97,10 @@ class PolarityEncoding(SignedMessagePassing):
             target: ``None`` for each node's in-neighbours; ``[T]`` for one set of nodes, which
                 all nodes are compared with; or ``[2, P]`` for pairs (eq. 4).
             node: With pairs, the node to encode for each one; by default its first.
+            histogram: The result of :meth:`histogram`, if that was computed beforehand.
         """
+        if histogram is not None:
+            return self.encode(histogram)
         if node is not None and (target is None or target.dim() != 2):
             raise ValueError("'node' needs pairs as the 'target'")
         if edge_weight is not None and target is not None:
@@ -160,7 +164,7 @@ class PolarityEncoding(SignedMessagePassing):
         slot = bins.add(adj.target, alpha=self.num_bins)
         total = total.scatter_add(0, slot, weight.to(total.dtype)).view(-1, self.num_bins)
         if self.reduce == "mean":
-            total = total / adj.degree().sum(dim=1, keepdim=True).clamp(min=1)
+            total = total / adj.edge_counts().sum(dim=1, keepdim=True).clamp(min=1)
         return total.to(self.lin.weight.dtype)
 
     def _among_nodes(self, points: Tensor, targets: Tensor) -> Tensor:

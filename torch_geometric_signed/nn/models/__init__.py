@@ -1,6 +1,6 @@
 """Models that score pairs of nodes."""
 
-from torch_geometric_signed.nn.models.base import LinkSignModel, PairModel, RatingModel, Reach
+from torch_geometric_signed.nn.models.base import LinkSignModel, PairModel, RatingModel
 from torch_geometric_signed.nn.models.essrec import ESSRec
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.nn.models.signed_pair_gnn import SignedPairGNN
@@ -13,7 +13,6 @@ __all__ = [
     "Offsets",
     "PairModel",
     "RatingModel",
-    "Reach",
     "SiNP",
     "SignedPairGNN",
     "SocialResidualGNN",

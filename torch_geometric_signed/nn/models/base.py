@@ -1,77 +1,81 @@
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.nn.inits import reset
 
-from torch_geometric_signed.graph import LINKS, RATES, Graph
+from torch_geometric_signed.features import PairLookup
+from torch_geometric_signed.graph import EdgeType, Graph, rating_matrix, signed_adjacency
 from torch_geometric_signed.nn import ConsistencyReconstruct
-from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
-from torch_geometric_signed.ops.sample import EdgeType, Sample
-from torch_geometric_signed.ops.spectral import spectral_features
+from torch_geometric_signed.nn.models.objectives import sign_loss, squared_error
+from torch_geometric_signed.ops import SignedAdjacency
 
+#: The keyword arguments of a model's ``forward``.
 Inputs = dict[str, Any]
 
 
-class Reach(NamedTuple):
-    """Nodes fewer than ``hops`` from a pair hear their ``"in"``, ``"out"`` or ``"both"`` edges."""
-
-    hops: int
-    direction: str = "both"
-
-
 class PairModel(torch.nn.Module):
-    """A model that the trainer can fit: it scores pairs of nodes, given a graph without them."""
+    """A module that the trainer can fit: it scores pairs of nodes, given a graph without them.
 
+    A subclass needs a ``forward`` whose first argument is ``pairs`` ``[2, P]``, and a
+    :meth:`summarise` that returns the other arguments.
+    """
+
+    #: How many edges away from a pair its output looks, or a dictionary of that by edge type. With
+    #: ``None``, mini-batches too run on the whole graph.
+    num_hops: int | dict[EdgeType, int] | None = None
     #: Whether the model is tied to no node, so that it can score a graph with new ones.
     inductive = False
     #: Whether its predictions depend on the graph that it is given, and not on parameters alone.
     reads_graph = True
+    #: The loss of outputs and labels. The trainer sets it to that of its task.
+    criterion: Callable[[Tensor, Tensor], Tensor]
+
+    def reset_parameters(self) -> None:
+        for child in self.children():
+            reset(child)
 
     def summarise(self, data: Graph) -> Inputs:
-        """Derive from the visible graph what does not depend on the pairs or the parameters."""
+        """Compute from the visible graph what depends neither on the pairs nor on parameters.
+
+        In a mini-batch, a tensor with a row for each node is cut down to the sampled nodes, and an
+        adjacency to the sampled edges. A list of adjacencies is one for each layer, and each then
+        leaves out the nodes that the later layers do not need.
+        """
         raise NotImplementedError
 
     def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
-        """Return the arguments of ``forward`` for ``[2, P]`` pairs, again without parameters."""
-        return {"pairs": pairs, **summary}
-
-    def reach(self) -> dict[EdgeType, Reach] | None:
-        """Say how far messages travel; with ``None``, mini-batches too run on the whole graph."""
-        return None
-
-    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
-        """Cut the result of :meth:`prepare` down to a sample that covers the :meth:`reach`."""
-        raise NotImplementedError
+        """Return the arguments of ``forward``, with the summary's pair features looked up."""
+        looked_up = {k: v(pairs) for k, v in summary.items() if isinstance(v, PairLookup)}
+        return {"pairs": pairs} | summary | looked_up
 
     def adapt(self, inputs: Inputs) -> None:
         """See the first step's inputs before training, for example to fix their scale."""
 
+    def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
+        """Return :meth:`loss`, and update from this batch what is not learned by gradients."""
+        return self.loss(inputs, target)
+
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         """Return the training objective for prepared inputs."""
-        raise NotImplementedError
+        return self.criterion(self(**inputs), target)
 
 
 class LinkSignModel(PairModel):
     """A model whose output is the logit that each pair's sign is positive."""
 
+    criterion = staticmethod(sign_loss)
+
     def embeddings(self, summary: Inputs) -> Tensor:
         """Return one row for each node."""
         raise NotImplementedError(f"{type(self).__name__} has no node embeddings")
-
-    def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
-        return sign_loss(self(**inputs), target)
-
-
-def sign_loss(logit: Tensor, sign: Tensor) -> Tensor:
-    """Return the cross-entropy of logits, averaged over any leading axes too."""
-    return binary_cross_entropy_with_logits(logit, (sign > 0).to(logit.dtype).expand_as(logit))
 
 
 class RatingModel(PairModel):
     """A model whose output is the rating of each (user, item) pair."""
 
+    criterion = staticmethod(squared_error)
     #: Whether links are what sets the model apart, so that it refuses to train without them.
     needs_links = False
     #: Whether links have any effect on it.
@@ -86,35 +90,12 @@ class RatingModel(PairModel):
         raise NotImplementedError
 
     def summarise(self, data: Graph) -> Inputs:
-        return {"ratings": rating_matrix(data), "links": link_adjacency(data)}
-
-    def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
-        return mse_loss(self(**inputs), target)
+        return {"ratings": rating_matrix(data), "links": signed_adjacency(data)}
 
 
-def rating_matrix(data: HeteroData) -> RatingMatrix:
-    size = (data["user"].num_nodes, data["item"].num_nodes)
-    return RatingMatrix(data[RATES].edge_index, data[RATES].rating, size)
+Layers = Sequence[SignedAdjacency] | None
 
 
-def link_adjacency(data: HeteroData) -> SignedAdjacency:
-    if LINKS in data.edge_types:
-        edge_index, edge_sign = data[LINKS].edge_index, data[LINKS].edge_sign
-    else:
-        edge_index, edge_sign = data[RATES].edge_index[:, :0], data[RATES].rating[:0]
-    return SignedAdjacency(edge_index, edge_sign, data["user"].num_nodes)
-
-
-def starting_features(data: Data, rank: int) -> Tensor:
-    """Return squashed spectral features of a signed graph, followed by its own ``x``."""
-    x = spectral_features(data.edge_index, data.edge_sign, data.num_nodes, rank).asinh()
-    return x if data.x is None else torch.cat([x, data.x], dim=1)
-
-
-def signed_adjacency(data: Data) -> SignedAdjacency:
-    return SignedAdjacency(data.edge_index, data.edge_sign, data.num_nodes)
-
-
-def ends(first: Tensor, second: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the rows of each pair's two nodes; unlike indexing, with repeatable gradients."""
-    return first.index_select(0, pairs[0]), second.index_select(0, pairs[1])
+def receivers(x: Tensor, adj: SignedAdjacency) -> Tensor:
+    """Return the rows of the nodes that a layer's edges lead to, which are the first ones."""
+    return x if len(x) == adj.size[1] else x[: adj.size[1]]

@@ -42,14 +42,17 @@ class EnsembleHead(torch.nn.Module):
         torch.nn.init.zeros_(self.out_bias)
 
     def forward(self, features: Tensor, a: Tensor, b: Tensor, isolated: Tensor) -> Tensor:
-        """Return ``[members, P]`` from ``P`` rows each; ``isolated`` is a ``[2, P]`` mask."""
+        """Return ``[members, P]`` from ``P`` rows each; ``isolated`` is a ``[P, 2]`` mask."""
         rows = (t.split(_BLOCK) for t in (features, a, b))
         out = torch.cat([self._score(*block) for block in zip(*rows, strict=True)], dim=1)
         if self.training:
-            self.isolated_seen += isolated.sum(dim=1)
             return out
         trust = self.isolated_seen / (self.isolated_seen + _HALF_TRUST)
-        return out * torch.where(isolated, trust.unsqueeze(1), 1).prod(dim=0)
+        return out * torch.where(isolated, trust, 1).prod(dim=1)
+
+    def count_isolated(self, isolated: Tensor) -> None:
+        """Note the training pairs that have an isolated end."""
+        self.isolated_seen += isolated.sum(dim=0)
 
     def _score(self, features: Tensor, a: Tensor, b: Tensor) -> Tensor:
         h = self.lin_pair(features).addmm(torch.cat([a, b, a * b], dim=1), self.lin_ends.weight.t())

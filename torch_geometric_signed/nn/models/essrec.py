@@ -1,23 +1,29 @@
 import torch
 from torch import Tensor
 from torch.nn import Embedding, Linear, ModuleList
-from torch_geometric.nn.inits import reset
 
+from torch_geometric_signed.features.base import pair_rows
 from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct, NeutralConv
-from torch_geometric_signed.nn.models.base import Inputs, RatingModel, Reach, ends
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.ops import Edges, RatingMatrix, SignedAdjacency, as_adjacency
-from torch_geometric_signed.ops.sample import EdgeType, Sample
 
 
 class ESSRec(RatingModel):
-    """Rating prediction on a signed social graph that is first cleared of inconsistent links.
+    r"""Rating prediction on a signed social graph that is first cleared of inconsistent links.
 
     From `"Enhancing signed social recommendation via extracting consistent and inconsistent
     relations" <https://doi.org/10.1007/s11042-023-16276-y>`_. As printed, the model predicts 0 for
     a user without links and has no offsets, which makes it worse than the global mean. Both are
     repaired by default; ``self_term=False, offsets=False`` gives the literal equations.
+
+    Means over the user-item graph give a user's :math:`h` and an item's :math:`z` (eq. 1 to 3).
+    Links whose sign contradicts the cosine of :math:`h` become neutral (eq. 4). The signed layers
+    then give balanced, unbalanced and neutral embeddings :math:`P, N, O` (eq. 5 to 10), and:
+
+    .. math::
+        \hat r_{ui} = (W_2 [W_1 [P_u \Vert N_u] \Vert O_u])^\top z_i + \mu + b_u + b_i
 
     Args:
         num_users: The number of users.
@@ -30,6 +36,10 @@ class ESSRec(RatingModel):
         neutral: ``False`` gives ESSRec-B, which has no neutral embedding.
         self_term: Whether eq. 8 to 10 add a user's own embedding.
         offsets: Whether eq. 13 adds global, user and item offsets.
+
+    Shapes:
+        - **input:** ``pairs`` ``[2, P]``, the ratings, the links, ``edge_sign`` ``[E]``
+        - **output:** ``[P]``
 
     Example:
         >>> ratings = RatingMatrix(torch.tensor([[0, 1], [0, 1]]), torch.tensor([4.0, 2.0]), (2, 2))
@@ -56,6 +66,7 @@ class ESSRec(RatingModel):
             raise ValueError(f"'rating_layers' must be an even number, got {rating_layers}")
         super().__init__()
         self.rating_layers = rating_layers
+        self.num_hops = {LINKS: social_layers + 1, RATES: social_layers + rating_layers + 2}
         self.user_embedding = Embedding(num_users, channels)
         self.item_embedding = Embedding(num_items, channels)
         self.lin_item_space = Linear(2 * channels, channels, bias=False)
@@ -77,8 +88,7 @@ class ESSRec(RatingModel):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        for child in self.children():
-            reset(child)
+        super().reset_parameters()
         for embedding in (self.user_embedding, self.item_embedding):
             torch.nn.init.normal_(embedding.weight, std=0.1)
 
@@ -90,7 +100,7 @@ class ESSRec(RatingModel):
         links = as_adjacency(links, edge_sign, h.size(0))
         if self.reconstruct is not None:
             links = links.with_sign(self.reconstruct(h, links))  # eq. 4
-        user, item = ends(self.socialise(h, links), z, pairs)
+        user, item = pair_rows(self.socialise(h, links), z, pairs)
         out = (user * item).sum(dim=1)  # eq. 13
         return out if self.offsets is None else out + self.offsets(pairs, ratings)
 
@@ -117,14 +127,3 @@ class ESSRec(RatingModel):
         for conv, previous in zip(self.neutral_convs, balanced, strict=False):  # eq. 6, then 10
             neutral = conv(torch.cat([previous, neutral], dim=1), links)
         return self.lin_user(torch.cat([consistent, neutral], dim=1))  # eq. 12
-
-    def reach(self) -> dict[EdgeType, Reach]:
-        social = len(self.balanced_convs)
-        return {LINKS: Reach(social, "out"), RATES: Reach(social + self.rating_layers + 1)}
-
-    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
-        return {
-            "pairs": sample.pairs,
-            "ratings": sample.ratings(inputs["ratings"], RATES),
-            "links": sample.outgoing_edges(inputs["links"], LINKS),
-        }

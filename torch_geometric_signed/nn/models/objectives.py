@@ -2,8 +2,18 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from torch_geometric_signed.nn.models.base import ends
+from torch_geometric_signed.features.base import pair_rows
+
+
+def sign_loss(logit: Tensor, sign: Tensor) -> Tensor:
+    """Return the cross-entropy of logits, averaged over any leading axes too."""
+    return binary_cross_entropy_with_logits(logit, (sign > 0).to(logit.dtype).expand_as(logit))
+
+
+def squared_error(output: Tensor, target: Tensor) -> Tensor:
+    return (output - target).square().mean()
 
 
 def mean_by_class(values: Tensor, label: Tensor, num_classes: int) -> Tensor:
@@ -17,6 +27,6 @@ def balance_loss(z: Tensor, pairs: Tensor, sign: Tensor, others: Tensor) -> Tens
 
     Each sign is averaged by itself.
     """
-    source, target = ends(z, z, pairs)
+    source, target = pair_rows(z, z, pairs)
     gap = (source - target).square().sum(1) - (source - z.index_select(0, others)).square().sum(1)
     return mean_by_class((gap * sign).relu(), sign.sign() + 1, 3).sum()

@@ -4,15 +4,21 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from torch_geometric_signed.nn.models.base import RatingModel, ends
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.nn.models.base import RatingModel
 from torch_geometric_signed.ops import Edges, RatingMatrix
 
 
 class Offsets(RatingModel):
-    """The global mean plus a shrunk offset for the user and one for the item.
+    r"""The global mean plus shrunk offsets of user and item: :math:`\mu + b_u + b_i`.
 
     The offsets are solved for on the ratings that each call is given. Only how much to shrink
     them is learned: an offset counts as if it had that many further ratings at the mean.
+
+    Example:
+        >>> ratings = RatingMatrix(torch.tensor([[0, 1], [0, 1]]), torch.tensor([4.0, 2.0]), (2, 2))
+        >>> Offsets()(torch.tensor([[0], [1]]), ratings).round().tolist()
+        [3.0]
     """
 
     inductive, reads_links = True, False
@@ -27,5 +33,5 @@ class Offsets(RatingModel):
 
     def forward(self, pairs: Tensor, ratings: RatingMatrix, links: Edges | None = None) -> Tensor:
         shrinkage = self.log_shrinkage.exp()
-        user, item = ends(*ratings.offsets(shrinkage[0], shrinkage[1]), pairs)
+        user, item = pair_rows(*ratings.offsets(shrinkage[0], shrinkage[1]), pairs)
         return ratings.mean + user + item

@@ -3,30 +3,27 @@ import math
 import torch
 from torch import Tensor
 from torch.nn import Linear, ModuleList, ReLU, Sequential
-from torch_geometric.nn.inits import reset
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed import features
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.graph import Graph, last_of_repeats
 from torch_geometric_signed.nn import BalancedSignedConv, PolarityEncoding
-from torch_geometric_signed.nn.models.base import (
-    Inputs,
-    LinkSignModel,
-    Reach,
-    ends,
-    sign_loss,
-    signed_adjacency,
-    starting_features,
-)
+from torch_geometric_signed.nn.models.base import Inputs, Layers, LinkSignModel, receivers
 from torch_geometric_signed.nn.models.objectives import balance_loss
-from torch_geometric_signed.ops import Edges, as_adjacency
-from torch_geometric_signed.ops.sample import EDGE, EdgeType, Sample
+from torch_geometric_signed.ops import Edges, SignedAdjacency, as_adjacency
 
 
 class SiNP(LinkSignModel):
-    """Link sign prediction from node polarity and balanced attention.
+    r"""Link sign prediction from node polarity and balanced attention.
 
     From `"Enhanced Signed Graph Neural Network with Node Polarity"
-    <https://doi.org/10.3390/e25010038>`_. A node's embedding joins its polarity encoding to the
-    output of the attention layers, which start from that encoding and a truncated SVD.
+    <https://doi.org/10.3390/e25010038>`_. A node's neighbours have no direction. With its
+    :class:`PolarityEncoding` :math:`e` (eq. 1 to 5), spectral features :math:`x`, and layers of
+    :class:`BalancedSignedConv` in its attention form (eq. 7 to 10):
+
+    .. math::
+        h^0 = [x \Vert e], \quad h^{k+1} = \tanh \mathrm{conv}_k(h^k), \quad z = [h^K \Vert e],
+        \quad \mathrm{logit}_{uv} = \mathrm{MLP}([z_u \Vert z_v])
 
     Args:
         channels: The width of the attention layers' output, both halves together.
@@ -41,6 +38,13 @@ class SiNP(LinkSignModel):
         linear_head: Score a pair by logistic regression, as in the paper's experiments, and not
             by the MLP of eq. 12.
         balance_weight: The weight of a term that keeps friends nearer than foes.
+        count_mutual_twice: Count a neighbour once for each edge to or from it, as models that were
+            saved before format 3 do. The paper has sets of neighbours.
+
+    Shapes:
+        - **input:** ``pairs`` ``[2, P]``, ``x`` ``[N, spectral_channels + feature_channels]``, the
+          graph, ``edge_sign`` ``[E]``
+        - **output:** ``[P]``
 
     Example:
         >>> edge_index, edge_sign = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([1, -1, 1])
@@ -52,7 +56,7 @@ class SiNP(LinkSignModel):
         self,
         channels: int = 64,
         *,
-        spectral_channels: int = 16,
+        spectral_channels: int = 64,
         feature_channels: int = 0,
         encoding_channels: int = 32,
         num_layers: int = 2,
@@ -61,13 +65,18 @@ class SiNP(LinkSignModel):
         directed: bool = True,
         linear_head: bool = False,
         balance_weight: float = 0.0,
+        count_mutual_twice: bool = False,
     ) -> None:
         super().__init__()
-        self.spectral_channels, self.balance_weight = spectral_channels, balance_weight
-        self.directed = directed
+        self.num_hops, self.balance_weight = num_layers, balance_weight
+        self.directed, self.count_mutual_twice = directed, count_mutual_twice
+        self.node_features = features.NodeFeatures(
+            features.Spectral(spectral_channels), features.NodeAttributes(feature_channels)
+        )
         self.polarity = PolarityEncoding(encoding_channels, smoothing=smoothing)
+        self.polarity.explain = False  # Polarities count edges, which a mask cannot scale.
         encoding_channels += 4 * directed
-        inputs, half = spectral_channels + feature_channels + encoding_channels, channels // 2
+        inputs, half = self.node_features.width + encoding_channels, channels // 2
         self.convs = ModuleList(
             BalancedSignedConv(half if k else inputs, half, k == 0, form="attention", heads=heads)
             for k in range(num_layers)
@@ -79,52 +88,6 @@ class SiNP(LinkSignModel):
             else Sequential(Linear(pair_width, channels), ReLU(), Linear(channels, 1))
         )
 
-    def reset_parameters(self) -> None:
-        for child in self.children():
-            reset(child)
-
-    def summarise(self, data: Graph) -> Inputs:
-        x = starting_features(data, self.spectral_channels)
-        return {"x": x, "edge_index": signed_adjacency(data)}
-
-    def reach(self) -> dict[EdgeType, Reach]:
-        return {EDGE: Reach(len(self.convs))}
-
-    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
-        adj = inputs["edge_index"]
-        return {
-            "pairs": sample.pairs,
-            "x": sample.rows(inputs["x"]),
-            "edge_index": sample.adjacency(adj),
-            "distances": sample.rows(self.polarity.histogram(adj.both_ways())),
-        }
-
-    def embed(
-        self,
-        x: Tensor,
-        edge_index: Edges,
-        edge_sign: Tensor | None = None,
-        distances: Tensor | None = None,
-    ) -> Tensor:
-        """Return the node embeddings. A sample brings the ``distances`` of its whole graph."""
-        adj = as_adjacency(edge_index, edge_sign, x.size(0))
-        if distances is None:  # The paper's neighbourhoods have no direction.
-            distances = self.polarity.histogram(adj.both_ways())  # eq. 1 to 3
-        encoding = self.polarity.encode(distances)  # eq. 5
-        if self.directed:
-            own = [self.polarity.polarity(side) - math.log(2) for side in (adj, adj.flip())]
-            encoding = torch.cat([encoding, *own], dim=1)
-        h = torch.cat([x, encoding], dim=1)
-        for conv, edges in zip(self.convs, adj.layers(len(self.convs)), strict=True):
-            h = conv(edges.ends(h), edges.both_ways()).tanh()  # eq. 7 and 8, then 9 and 10
-        return torch.cat([h, encoding[: len(h)]], dim=1)
-
-    def embeddings(self, summary: Inputs) -> Tensor:
-        return self.embed(summary["x"], summary["edge_index"], None, summary.get("distances"))
-
-    def score(self, z: Tensor, pairs: Tensor) -> Tensor:
-        return self.head(torch.cat(ends(z, z, pairs), dim=1)).squeeze(1)  # eq. 12
-
     def forward(
         self,
         pairs: Tensor,
@@ -132,14 +95,70 @@ class SiNP(LinkSignModel):
         edge_index: Edges,
         edge_sign: Tensor | None = None,
         distances: Tensor | None = None,
+        layers: Layers = None,
     ) -> Tensor:
-        """Return the logit that each of the ``[2, P]`` pairs is positive."""
-        return self.score(self.embed(x, edge_index, edge_sign, distances), pairs)
+        """Return the logit that each pair is positive. The rest is as in :meth:`embed`."""
+        return self.score(self.embed(x, edge_index, edge_sign, distances, layers), pairs)
+
+    def embed(
+        self,
+        x: Tensor,
+        edge_index: Edges,
+        edge_sign: Tensor | None = None,
+        distances: Tensor | None = None,
+        layers: Layers = None,
+    ) -> Tensor:
+        """Return the node embeddings.
+
+        ``distances`` is eq. 3 if that was computed beforehand, and ``layers`` gives each
+        convolution edges of its own.
+        """
+        adj = as_adjacency(edge_index, edge_sign, x.size(0))
+        neighbors = self._neighbors(adj) if distances is None else adj
+        encoding = self.polarity(neighbors, histogram=distances)  # eq. 1 to 5
+        if self.directed:
+            own = [self.polarity.polarity(side) - math.log(2) for side in (adj, adj.flip())]
+            encoding = torch.cat([encoding, *own], dim=1)
+        h = torch.cat([x, encoding], dim=1)
+        for conv, edges in zip(self.convs, layers or [adj] * len(self.convs), strict=True):
+            neighbors = self._neighbors(edges, is_masked=bool(conv.explain))
+            h = conv((h, receivers(h, edges)), neighbors).tanh()  # eq. 7 and 8, then 9 and 10
+        return torch.cat([h, encoding[: len(h)]], dim=1)
+
+    def score(self, z: Tensor, pairs: Tensor) -> Tensor:
+        return self.head(torch.cat(pair_rows(z, z, pairs), dim=1)).squeeze(1)  # eq. 12
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         z, pairs = self.embeddings(inputs), inputs["pairs"]
-        loss = sign_loss(self.score(z, pairs), target)  # eq. 11; the optimiser adds the L2 term
+        loss = self.criterion(self.score(z, pairs), target)  # eq. 11, less the optimiser's L2 term
         if self.balance_weight:
             others = torch.randint_like(pairs[0], z.size(0))
             loss = loss + self.balance_weight * balance_loss(z, pairs, target, others)
         return loss
+
+    def summarise(self, data: Graph) -> Inputs:
+        graph = features.VisibleGraph(data)
+        adj = graph.adjacency()
+        return {
+            "x": self.node_features(graph),
+            "edge_index": adj,
+            "distances": self.polarity.histogram(self._neighbors(adj)),
+            "layers": [adj] * len(self.convs),
+        }
+
+    def embeddings(self, summary: Inputs) -> Tensor:
+        return self.embed(**{name: value for name, value in summary.items() if name != "pairs"})
+
+    def _neighbors(self, adj: SignedAdjacency, is_masked: bool = False) -> SignedAdjacency:
+        """Return the edges both ways, and only one of each sign between two nodes."""
+
+        def build() -> SignedAdjacency:
+            both = adj.both_ways()
+            once = last_of_repeats(torch.stack([3 * both.source + both.relation(), both.target]))
+            if is_masked:  # An explainer's mask needs every edge in its place.
+                return both.with_sign(both.edge_sign * once)
+            return SignedAdjacency(both.edge_index[:, once], both.edge_sign[once], both.size)
+
+        return (
+            adj.both_ways() if self.count_mutual_twice else adj.derived(("sets", is_masked), build)
+        )

@@ -4,34 +4,34 @@ import torch
 from torch import Tensor
 from torch.nn import Linear
 from torch.nn.functional import silu
-from torch_geometric.nn.inits import reset
 
-from torch_geometric_signed.graph import LINKS, RATES, WRITES, Graph
+from torch_geometric_signed import features
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.features.low_rank import factorise
+from torch_geometric_signed.features.ratings import fit_offsets
+from torch_geometric_signed.features.social import reconstructed_links
+from torch_geometric_signed.graph import LINKS, RATES, Graph
 from torch_geometric_signed.nn import BalancedSignedConv, ConsistencyReconstruct, NeutralConv
-from torch_geometric_signed.nn.models.base import (
-    Inputs,
-    RatingModel,
-    Reach,
-    ends,
-    link_adjacency,
-    rating_matrix,
-)
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel
 from torch_geometric_signed.nn.models.ensemble_head import EnsembleHead
-from torch_geometric_signed.nn.models.rating_evidence import RatingEvidence
-from torch_geometric_signed.nn.models.social_evidence import AuthorEvidence, SocialEvidence
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix
-from torch_geometric_signed.ops.sample import EdgeType, Sample
 
 
 class SocialResidualGNN(RatingModel):
-    """A GNN that predicts what user and item offsets leave over, from ratings and signed links.
+    r"""A GNN that predicts what user and item offsets leave over, from ratings and signed links.
 
-    Users and items exchange messages that are weighted by the ratings' residuals. Links are
-    reconstructed as in ESSRec, by the likeness of the users' residuals, and carry balanced and
-    neutral messages. The head also sees evidence for the pair itself: how alike users and the
-    user's similar, neutral and dissimilar neighbours rated the item, how the user rated alike
-    items, and how the user stands to the item's author. Ratings should have a spread of about 1.
+    Users and items exchange shrunk means :math:`m`, plain and weighted by the ratings' residuals.
+    Links are reconstructed as in ESSRec, by the likeness of the users' residuals. With pair
+    features :math:`f`, whose first column is the sum of the offsets, and :math:`M` small MLPs:
+
+    .. math::
+        p = h_u + W m(h_i), \quad q = h_i + W' m(h_u), \quad
+        p' = p + (\mathrm{BalancedSignedConv}(p) + \mathrm{NeutralConv}(p)) / 2, \\
+        \hat r_{ui} = \mu + f_{ui,0} + \frac{1}{M} \sum_m \mathrm{MLP}_m(f_{ui}, p'_u, q_i)
+
+    Ratings should have a spread of about 1. ``user_features``, ``item_features`` and
+    ``pair_features`` name the columns.
 
     Args:
         channels: The width of the node embeddings.
@@ -43,6 +43,18 @@ class SocialResidualGNN(RatingModel):
         nearest: Whether the most alike users and items vote.
         links: Whether the graph has links.
         authors: Whether it has authors.
+
+    Shapes:
+        - **input:** ``pairs`` ``[2, P]``, ``user`` ``[U, user_features.width]``, ``item``
+          ``[I, item_features.width]``, the ``mean`` rating, the ``residual`` matrix ``[U, I]``,
+          the ``links``, ``pair_attr`` ``[P, pair_features.width]``, ``isolated`` ``[P, 2]``
+        - **output:** ``[P]``
+
+    Example:
+        >>> from torch_geometric_signed.datasets import generate_social_ratings
+        >>> data, model = generate_social_ratings(30, 20, 200, 100), SocialResidualGNN()
+        >>> model(**model.prepare(model.summarise(data), torch.tensor([[0], [1]]))).shape
+        torch.Size([1])
     """
 
     inductive = True
@@ -61,72 +73,32 @@ class SocialResidualGNN(RatingModel):
         authors: bool = False,
     ) -> None:
         super().__init__()
-        self.rank, self.nearest, self.links, self.authors = rank, nearest, links, authors
-        item_width = RatingEvidence.node_channels
-        user_width = item_width + links * SocialEvidence.node_channels
-        pair_width = RatingEvidence.pair_channels(nearest) + user_width + item_width
-        pair_width += links * SocialEvidence.pair_channels + authors * AuthorEvidence.pair_channels
-        self.lin_user = StandardisedLinear(user_width, channels)
-        self.lin_item = StandardisedLinear(item_width, channels)
+        self.rank, self.beta = rank, beta if reconstruct else None
+        self.links, self.authors = links, authors
+        self.num_hops = {RATES: 1 + links, LINKS: int(links)}
+        self.item_features = features.RatingStatistics("item")
+        self.user_features = features.NodeFeatures(
+            features.RatingStatistics("user"), *[features.NeighborOffsets()] * links
+        )
+        self.pair_features = features.PairFeatures(
+            features.RatingBaseline(),
+            features.RatingVotes(rank),
+            *[features.NearestVotes()] * nearest,
+            *[features.Author()] * authors,
+            *[features.NeighborRatings(rank, self.beta)] * links,
+            features.Ends(self.user_features, self.item_features),
+        )
+        self.lin_user = StandardisedLinear(self.user_features.width, channels)
+        self.lin_item = StandardisedLinear(self.item_features.width, channels)
         self.from_items, self.from_users = (Linear(2 * channels, channels) for _ in range(2))
         self.reconstruct = ConsistencyReconstruct(beta) if reconstruct else None
         if links:
             flow: dict[str, Any] = {"first_aggr": True, "flow": "target_to_source"}
             self.balanced = BalancedSignedConv(channels, channels // 2, **flow)
             self.neutral = NeutralConv(channels, channels, **flow)
-        self.head = EnsembleHead(pair_width, channels, hidden, members)
+        self.head = EnsembleHead(self.pair_features.width, channels, hidden, members)
 
-    def reset_parameters(self) -> None:
-        for child in self.children():
-            reset(child)
-
-    def summarise(self, data: Graph) -> Inputs:
-        evidence = RatingEvidence(rating_matrix(data), self.rank, self.nearest)
-        (user, item), links = evidence.of_nodes(), link_adjacency(data)
-        sources: list[Any] = [evidence]
-        is_linked = (links.degree() + links.flip().degree()).any(dim=1) & self.links
-        isolated = [
-            (evidence.ratings.user_count == 0) & ~is_linked,
-            evidence.ratings.item_count == 0,
-        ]
-        if self.authors:
-            isolated[1][data[WRITES].edge_index[1]] = False
-            sources.append(AuthorEvidence(evidence, links, data[WRITES].edge_index))
-        if self.links:
-            relation = links.edge_sign
-            if self.reconstruct is not None:
-                relation = self.reconstruct(evidence.taste, links)
-            social = SocialEvidence(evidence, links, relation)
-            user, links = torch.cat([user, social.of_users()], dim=1), links.with_sign(relation)
-            sources.append(social)
-        graph = {"mean": evidence.ratings.mean, "residual": evidence.residual, "links": links}
-        return {"user": user, "item": item, **graph, "sources": sources, "isolated": isolated}
-
-    def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
-        inputs = {"pairs": pairs, **summary}
-        features = [source.of_pairs(pairs) for source in inputs.pop("sources")]
-        features += ends(inputs["user"], inputs["item"], pairs)
-        isolated = torch.stack([summary["isolated"][k][pairs[k]] for k in range(2)])
-        return inputs | {"features": torch.cat(features, dim=1), "isolated": isolated}
-
-    def reach(self) -> dict[EdgeType, Reach]:
-        return {RATES: Reach(1 + self.links), LINKS: Reach(int(self.links), "out")}
-
-    def restrict(self, inputs: Inputs, sample: Sample) -> Inputs:
-        return inputs | {
-            "pairs": sample.pairs,
-            **{kind: sample.rows(inputs[kind], kind) for kind in ("user", "item")},
-            "residual": sample.matrix(inputs["residual"], RATES),
-            "links": sample.outgoing_edges(inputs["links"], LINKS),
-        }
-
-    def adapt(self, inputs: Inputs) -> None:
-        user, item = ends(inputs["user"], inputs["item"], inputs["pairs"])
-        self.lin_user.adapt(user)
-        self.lin_item.adapt(item)
-        self.head.lin_pair.adapt(inputs["features"])
-
-    def members(
+    def forward(
         self,
         pairs: Tensor,
         user: Tensor,
@@ -134,9 +106,11 @@ class SocialResidualGNN(RatingModel):
         mean: Tensor,
         residual: SparseMatrix,
         links: SignedAdjacency,
-        features: Tensor,
+        pair_attr: Tensor,
         isolated: Tensor,
+        each_member: bool = False,
     ) -> Tensor:
+        """Return each pair's rating, or with ``each_member`` the MLPs' own, ``[M, P]``."""
         user, item = silu(self.lin_user(user)), silu(self.lin_item(item))
         user, item = (
             user + self.from_items(_plain_and_weighted(residual, item)),
@@ -144,18 +118,37 @@ class SocialResidualGNN(RatingModel):
         )
         if self.links:
             user = user + (self.balanced(user, links) + self.neutral(user, links)) / 2
-        baseline = mean + features[:, 0]
-        return baseline + self.head(features, *ends(user, item, pairs), isolated)
-
-    def forward(self, **inputs: Any) -> Tensor:
-        """Return each pair's rating, from the result of :meth:`prepare`."""
-        return self.members(**inputs).mean(dim=0)
+        out = mean + pair_attr[:, 0] + self.head(pair_attr, *pair_rows(user, item, pairs), isolated)
+        return out if each_member else out.mean(dim=0)
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
-        return (self.members(**inputs) - target).square().mean()
+        return self.criterion(self(**inputs, each_member=True), target)
+
+    def summarise(self, data: Graph) -> Inputs:
+        graph = features.VisibleGraph(data)
+        isolated = (features.Unrated(kind, self.links, self.authors) for kind in ("user", "item"))
+        return {
+            "pair_attr": self.pair_features(graph),
+            "user": self.user_features(graph),
+            "item": self.item_features(graph),
+            "mean": graph.ratings().mean,
+            "residual": graph.shared(fit_offsets).residual,
+            "links": graph.shared(reconstructed_links, self.rank, self.beta),
+            "isolated": features.Ends(*isolated)(graph),
+        }
+
+    def adapt(self, inputs: Inputs) -> None:
+        user, item = pair_rows(inputs["user"], inputs["item"], inputs["pairs"])
+        self.lin_user.adapt(user)
+        self.lin_item.adapt(item)
+        self.head.lin_pair.adapt(inputs["pair_attr"])
+
+    def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
+        self.head.count_isolated(inputs["isolated"])
+        return self.loss(inputs, target)
 
     def tastes(self, summary: Inputs) -> Tensor:
-        return summary["sources"][0].taste
+        return factorise([summary["residual"]], self.rank).rows
 
 
 def _plain_and_weighted(residual: SparseMatrix, x: Tensor) -> Tensor:

@@ -21,6 +21,12 @@ class StandardisedLinear(Linear):
         self.register_buffer("centre", torch.zeros(in_features))
         self.register_buffer("scale", torch.ones(in_features))
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if hasattr(self, "scale"):  # Linear's constructor calls this too.
+            self.centre.zero_()
+            self.scale.fill_(1)
+
     def adapt(self, x: Tensor) -> None:
         """Fix the centre and the scale from a sample of inputs."""
         variance, self.centre = torch.var_mean(x.detach(), dim=0, correction=0)

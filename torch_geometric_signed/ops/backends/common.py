@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 
 
-def widened(x: Tensor) -> Tensor:
+def at_least_float32(x: Tensor) -> Tensor:
     """Return a contiguous tensor of at least 32-bit floats."""
     return x.to(torch.promote_types(x.dtype, torch.float32)).contiguous()
 
@@ -13,7 +13,7 @@ def expand_rows(ptr: Tensor, num_entries: int) -> Tensor:
 
 
 def messages(x: Tensor, value: Tensor | None, index: Tensor) -> Tensor:
-    out = widened(x.index_select(0, index))
+    out = at_least_float32(x.index_select(0, index))
     return out if value is None else out.mul_(value.unsqueeze(1))
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-from torch_geometric_signed.ops.backends.common import expand_rows, gathered_dot, widened
+from torch_geometric_signed.ops.backends.common import at_least_float32, expand_rows, gathered_dot
 
 # Numbers gathered at one time.
 _BLOCK = 1 << 24
@@ -15,7 +15,7 @@ _PIECE = 256
 
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
-    table = widened(x)
+    table = at_least_float32(x)
     weight = None if value is None else value.to(table.dtype).contiguous()
     return (_sums if x.is_cpu else _sums_in_pieces)(table, weight, ptr, index).to(x.dtype)
 
@@ -42,7 +42,7 @@ def sampled_dot(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
         step = max(1, _BLOCK // a.size(1))
         blocks = zip(expand_rows(ptr, index.numel()).split(step), index.split(step), strict=True)
         return torch.cat([gathered_dot(a, b, row, col) for row, col in blocks])
-    dtype, a, b = a.dtype, widened(a), widened(b)
+    dtype, a, b = a.dtype, at_least_float32(a), at_least_float32(b)
     if a.size(1) % 8:  # It is three times slower on a partly filled vector register.
         a, b = (pad(t, (0, -t.size(1) % 8)) for t in (a, b))
     out = a.new_zeros(index.numel())

@@ -3,17 +3,27 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel, ends
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.nn.models.base import Inputs, LinkSignModel
 
 
 class EmbeddingModel(LinkSignModel):
-    """Node embeddings with an objective of their own, and a logistic regression on top.
+    r"""Node embeddings with an objective of their own, and a logistic regression on top.
 
-    This is how the baselines' papers predict signs. The regression on a pair's two embeddings
-    follows them by one Newton step in each call of ``loss``, and has no effect on them.
+    This is how the baselines' papers predict signs: :math:`w^\top [z_u \Vert z_v \Vert 1]`, on
+    standardised embeddings. The regression follows them by one Newton step in each call of
+    :meth:`training_step`, and has no effect on them. ``forward`` takes ``pairs`` ``[2, P]`` and the
+    entries of ``summarise``, and returns ``[P]`` logits.
 
     Args:
         channels: The width of the embeddings.
+
+    Example:
+        >>> from torch_geometric_signed.datasets import generate_signed_network
+        >>> from torch_geometric_signed.nn.models.baselines import SGCN
+        >>> data, model = generate_signed_network(50, 300), SGCN()
+        >>> model(data.edge_index[:, :4], **model.summarise(data)).shape
+        torch.Size([4])
     """
 
     regression: Tensor
@@ -21,6 +31,10 @@ class EmbeddingModel(LinkSignModel):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.register_buffer("regression", torch.zeros(2 * channels + 1))
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.regression.zero_()
 
     def objective(self, z: Tensor, inputs: Inputs, sign: Tensor) -> Tensor:
         """Return the model's own loss for the embeddings ``z`` and a step's signed pairs."""
@@ -31,14 +45,16 @@ class EmbeddingModel(LinkSignModel):
         return _features(self.embeddings(summary), pairs) @ self.regression
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
+        return self.objective(self.embeddings(inputs), inputs, target)
+
+    def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
         z = self.embeddings(inputs)
-        if self.training:
-            self._follow(_features(z.detach(), inputs["pairs"]), target)
+        self._newton_step(_features(z.detach(), inputs["pairs"]), target)
         return self.objective(z, inputs, target)
 
-    def _follow(self, x: Tensor, sign: Tensor) -> None:
-        """Take a Newton step with the greatest curvature there can be, so it never overshoots."""
-        error = (x @ self.regression).sigmoid() - (sign > 0).to(x.dtype)
+    def _newton_step(self, x: Tensor, target: Tensor) -> None:
+        """Assume the greatest curvature there can be, so that the step never overshoots."""
+        error = (x @ self.regression).sigmoid() - (target > 0).to(x.dtype)
         curvature = (x.t() @ x / 4).double()
         curvature.diagonal().mul_(1 + 1e-5).add_(1)  # The L2 term, and a margin for rounding.
         slope = (x.t() @ error + self.regression).double()
@@ -49,4 +65,4 @@ def _features(z: Tensor, pairs: Tensor) -> Tensor:
     """Return both ends' embeddings, at a spread of 1 whatever their size, and a constant."""
     spread, centre = torch.std_mean(z, dim=0, correction=0)
     z = (z - centre) / (spread + 1e-6)
-    return torch.cat([*ends(z, z, pairs), z.new_ones(pairs.size(1), 1)], dim=1)
+    return torch.cat([*pair_rows(z, z, pairs), z.new_ones(pairs.size(1), 1)], dim=1)

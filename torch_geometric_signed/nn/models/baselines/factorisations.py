@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
+from torch_geometric_signed.features.base import pair_rows
 from torch_geometric_signed.graph import Graph
-from torch_geometric_signed.nn.models.base import Inputs, RatingModel, ends
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency, aggregate
 
@@ -17,8 +18,9 @@ def _factors(*shape: int) -> Parameter:
 
 
 class Factorisation(RatingModel):
-    """Squared error of user and item factors, plus an L2 term and a model's own social term.
+    r"""Squared error of user and item factors, plus an L2 term and a model's own social term.
 
+    The prediction is :math:`\mu + b_u + b_i + p_u^\top q_i`, one for each of ``pairs`` ``[2, P]``.
     The two terms are divided by the number of ratings, as the error is. Like ESSRec, these models
     get global, user and item offsets that their papers lack, so that the comparison is fair.
 
@@ -29,6 +31,11 @@ class Factorisation(RatingModel):
         l2: The weight of the factors' squared norms.
         social_weight: The weight of the social term.
         offsets: ``False`` gives the paper's own prediction.
+
+    Example:
+        >>> ratings = RatingMatrix(torch.tensor([[0, 1], [0, 1]]), torch.tensor([4.0, 2.0]), (2, 2))
+        >>> SocialMF(2, 2)(torch.tensor([[0], [1]]), ratings).shape
+        torch.Size([1])
     """
 
     #: Whether the inner product is squashed into the range of the ratings.
@@ -51,6 +58,11 @@ class Factorisation(RatingModel):
         self.offsets = Offsets() if offsets else None
         self.add_factors()
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for factors in self.parameters(recurse=False):
+            torch.nn.init.normal_(factors, std=0.1)
+
     def add_factors(self) -> None:
         """Create any further parameters."""
 
@@ -59,7 +71,7 @@ class Factorisation(RatingModel):
         raise NotImplementedError
 
     def rate(self, user: Tensor, item: Tensor, pairs: Tensor, ratings: RatingMatrix) -> Tensor:
-        product = torch.mul(*ends(user, item, pairs)).sum(dim=1)
+        product = torch.mul(*pair_rows(user, item, pairs)).sum(dim=1)
         baseline = None if self.offsets is None else self.offsets(pairs, ratings)
         if not self.logistic:
             return product if baseline is None else baseline + product
@@ -154,7 +166,7 @@ class TDRec(Factorisation):
 
     def social(self, links: SignedAdjacency) -> Tensor:
         foes = links.derived("foes", lambda: links.edge_index[:, links.edge_sign < 0])
-        distance = torch.sub(*ends(self.user, self.user, foes)).square().sum(dim=1)
+        distance = torch.sub(*pair_rows(self.user, self.user, foes)).square().sum(dim=1)
         trust = _trust_error(self.user, self.trustee, links, logistic=False)
         return trust + (1 - distance).relu().sum()
 

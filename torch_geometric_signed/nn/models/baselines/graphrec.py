@@ -3,8 +3,9 @@ from torch import Tensor
 from torch.nn import Embedding, Linear, ReLU, Sequential
 from torch_geometric.utils import softmax
 
+from torch_geometric_signed.features.base import pair_rows
 from torch_geometric_signed.graph import Graph
-from torch_geometric_signed.nn.models.base import Inputs, RatingModel, ends
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.ops import RatingMatrix, SparseMatrix
 
@@ -44,6 +45,11 @@ class GraphRec(RatingModel):
         self.combine, self.predict = _mlp(channels, channels), _mlp(channels, 1)
         self.offsets = Offsets() if offsets else None
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for embedding in (self.user, self.item):
+            torch.nn.init.normal_(embedding.weight, std=0.1)
+
     def summarise(self, data: Graph) -> Inputs:
         summary, levels = super().summarise(data), self.level.num_embeddings
         ratings, links = summary["ratings"], summary["links"]
@@ -73,13 +79,13 @@ class GraphRec(RatingModel):
     ) -> Tensor:
         """Predict the rating of each (user, item) in ``pairs``, from what ``summarise`` gave."""
         p, q, e = self.user.weight, self.item.weight, self.level.weight
-        of_items = self.item_opinion(torch.cat(ends(q, e, items[1]), dim=1))
-        of_raters = self.user_opinion(torch.cat(ends(p, e, raters[1]), dim=1))
+        of_items = self.item_opinion(torch.cat(pair_rows(q, e, items[1]), dim=1))
+        of_raters = self.user_opinion(torch.cat(pair_rows(p, e, raters[1]), dim=1))
         in_item_space = self.over_items(items[0], of_items, p)
         in_social_space = self.over_friends(friends, in_item_space, p)
         user = self.combine(torch.cat([in_item_space, in_social_space], dim=1))
         item = self.over_raters(raters[0], of_raters, q)
-        out = self.predict(torch.cat(ends(user, item, pairs), dim=1)).squeeze(1)
+        out = self.predict(torch.cat(pair_rows(user, item, pairs), dim=1)).squeeze(1)
         return out if self.offsets is None else out + self.offsets(pairs, ratings)
 
 
@@ -100,6 +106,6 @@ class _Attention(torch.nn.Module):
 
     def forward(self, entries: SparseMatrix, message: Tensor, node: Tensor) -> Tensor:
         index = torch.stack([entries.row, entries.col]).long()
-        hidden = torch.add(*ends(self.of_node(node), self.of_message(message), index)).relu_()
+        hidden = torch.add(*pair_rows(self.of_node(node), self.of_message(message), index)).relu_()
         weight = softmax(self.score(hidden).squeeze(1), index[0], num_nodes=len(node))
         return self.lin(entries.with_value(weight).matmul(message)).relu()

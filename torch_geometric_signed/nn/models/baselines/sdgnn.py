@@ -3,9 +3,11 @@ from torch import Tensor
 from torch.nn import Embedding, Linear, ModuleList, Sequential, Tanh
 from torch.nn.functional import softplus
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.features import Spectral
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.graph import Graph, signed_adjacency
 from torch_geometric_signed.nn import BalancedSignedConv, PairEncoding
-from torch_geometric_signed.nn.models.base import Inputs, ends, signed_adjacency, starting_features
+from torch_geometric_signed.nn.models.base import Inputs
 from torch_geometric_signed.nn.models.baselines.embedding_model import EmbeddingModel
 from torch_geometric_signed.ops import SignedAdjacency
 
@@ -48,9 +50,12 @@ class SDGNN(EmbeddingModel):
         self.source_status, self.target_status = Linear(channels, 1), Linear(channels, 1)
         self.triangle, self.paths = Linear(2 * channels, 1), PairEncoding(budget=0)
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        torch.nn.init.zeros_(self.embedding.weight)
+
     def summarise(self, data: Graph) -> Inputs:
-        x = starting_features(data, self.embedding.embedding_dim)
-        return {"x": x, "adj": signed_adjacency(data)}
+        return {"x": Spectral(self.embedding.embedding_dim)(data), "adj": signed_adjacency(data)}
 
     def prepare(self, summary: Inputs, pairs: Tensor) -> Inputs:
         triads = self.paths(summary["adj"], pairs=pairs)[:, 2:18]
@@ -66,7 +71,7 @@ class SDGNN(EmbeddingModel):
         return z
 
     def objective(self, z: Tensor, inputs: Inputs, sign: Tensor) -> Tensor:
-        source, target = ends(z, z, inputs["pairs"])
+        source, target = pair_rows(z, z, inputs["pairs"])
         of_signs = softplus(-sign * (source * target).sum(dim=1))
         climb = self.target_status(target).sigmoid() - self.source_status(source).sigmoid()
         of_directions = (_MARGIN - sign * climb.squeeze(1)).relu().square()

@@ -3,9 +3,11 @@ from torch import Tensor
 from torch.nn import Linear, ModuleList
 from torch.nn.functional import cross_entropy
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.features import NodeAttributes, NodeFeatures, Spectral
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.graph import Graph, signed_adjacency
 from torch_geometric_signed.nn import BalancedSignedConv
-from torch_geometric_signed.nn.models.base import Inputs, ends, signed_adjacency, starting_features
+from torch_geometric_signed.nn.models.base import Inputs
 from torch_geometric_signed.nn.models.baselines.embedding_model import EmbeddingModel
 from torch_geometric_signed.nn.models.objectives import balance_loss, mean_by_class
 
@@ -38,8 +40,11 @@ class SGCN(EmbeddingModel):
         balance_weight: float = 0.1,
     ) -> None:
         super().__init__(channels)
-        self.spectral_channels, self.balance_weight = spectral_channels, balance_weight
-        inputs, half = spectral_channels + feature_channels, channels // 2
+        self.node_features = NodeFeatures(
+            Spectral(spectral_channels), NodeAttributes(feature_channels)
+        )
+        self.balance_weight = balance_weight
+        inputs, half = self.node_features.width, channels // 2
         self.convs = ModuleList(
             BalancedSignedConv(half if k else inputs, half, k == 0, form=self.form)
             for k in range(num_layers)
@@ -47,8 +52,7 @@ class SGCN(EmbeddingModel):
         self.classifier = Linear(2 * channels, 3)
 
     def summarise(self, data: Graph) -> Inputs:
-        x = starting_features(data, self.spectral_channels)
-        return {"x": x, "adj": signed_adjacency(data).both_ways()}
+        return {"x": self.node_features(data), "adj": signed_adjacency(data).both_ways()}
 
     def embeddings(self, summary: Inputs) -> Tensor:
         z = summary["x"]
@@ -61,7 +65,7 @@ class SGCN(EmbeddingModel):
         others = torch.randint_like(pairs[0], z.size(0))
         with_unlinked = torch.cat([pairs, torch.stack([pairs[0], others])], dim=1)
         label = torch.cat([(sign < 0).long(), torch.full_like(others, 2)])
-        logits = self.classifier(torch.cat(ends(z, z, with_unlinked), dim=1))
+        logits = self.classifier(torch.cat(pair_rows(z, z, with_unlinked), dim=1))
         by_class = mean_by_class(cross_entropy(logits, label, reduction="none"), label, 3)
         return by_class.mean() + self.balance_weight * balance_loss(z, pairs, sign, others)
 

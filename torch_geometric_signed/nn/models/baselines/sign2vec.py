@@ -3,8 +3,8 @@ from torch import Tensor
 from torch.nn import Embedding
 from torch.nn.functional import softplus
 
-from torch_geometric_signed.graph import Graph
-from torch_geometric_signed.nn.models.base import Inputs, signed_adjacency
+from torch_geometric_signed.graph import Graph, signed_adjacency
+from torch_geometric_signed.nn.models.base import Inputs
 from torch_geometric_signed.nn.models.baselines.embedding_model import EmbeddingModel
 
 
@@ -39,6 +39,10 @@ class Sign2vec(EmbeddingModel):
         super().__init__(channels)
         self.walk_length, self.walk_weight, self.l2 = walk_length, walk_weight, l2
         self.embedding = Embedding(num_nodes, channels)
+        torch.nn.init.normal_(self.embedding.weight, std=0.01)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
         torch.nn.init.normal_(self.embedding.weight, std=0.01)
 
     def summarise(self, data: Graph) -> Inputs:

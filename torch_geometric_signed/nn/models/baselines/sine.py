@@ -2,8 +2,9 @@ import torch
 from torch import Tensor
 from torch.nn import Embedding, Linear, Sequential, Tanh
 
-from torch_geometric_signed.graph import Graph
-from torch_geometric_signed.nn.models.base import Inputs, ends, signed_adjacency
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.graph import Graph, signed_adjacency
+from torch_geometric_signed.nn.models.base import Inputs
 from torch_geometric_signed.nn.models.baselines.embedding_model import EmbeddingModel
 
 
@@ -38,6 +39,10 @@ class SiNE(EmbeddingModel):
         torch.nn.init.normal_(self.embedding.weight, std=0.01)
         self.score = Sequential(Linear(2 * channels, channels), Tanh(), Linear(channels, 1), Tanh())
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        torch.nn.init.normal_(self.embedding.weight, std=0.01)
+
     def summarise(self, data: Graph) -> Inputs:
         adj = signed_adjacency(data).both_ways()
         return {"by_sign": adj.matrix(3, split_source=False, split_target=True)}
@@ -57,4 +62,6 @@ class SiNE(EmbeddingModel):
 
     def _likes(self, node: Tensor, other: Tensor) -> Tensor:
         table = self.embedding.weight
-        return self.score(torch.cat(ends(table, table, torch.stack([node, other])), 1)).squeeze(1)
+        return self.score(
+            torch.cat(pair_rows(table, table, torch.stack([node, other])), 1)
+        ).squeeze(1)

@@ -1,5 +1,6 @@
 """What similar rows and similar columns of a sparse matrix say about one of its empty cells."""
 
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
@@ -7,11 +8,64 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from torch_geometric_signed.ops.matrix import SparseMatrix
-from torch_geometric_signed.ops.spectral import truncated_svd
+from torch_geometric_signed.features.base import PairFeature, PairLookup, VisibleGraph, names
+from torch_geometric_signed.features.ratings import fit_offsets
+from torch_geometric_signed.features.spectral import truncated_svd
+from torch_geometric_signed.features.tendencies import fit_tendencies
+from torch_geometric_signed.ops import SparseMatrix
 
 # Added to degrees, so that nodes with a link or two do not dominate a factorisation.
 _DAMPING = 3
+#: The two results of :func:`votes`.
+VOTES = ("opinion", "likeness")
+
+
+@dataclass(frozen=True)
+class SignVotes(PairFeature):
+    """How nodes like the source judged the target, and how the source judged nodes like the target.
+
+    Nodes are alike by three truncated SVDs of this ``rank``: of the links, of the residuals that
+    :class:`TendencyLogit` leaves, and of the links without direction.
+    """
+
+    rank: int = 32
+
+    @property
+    def columns(self) -> list[str]:
+        return names(["links", "residuals", "undirected"], ["sources", "targets"], VOTES)
+
+    def compute(self, graph: VisibleGraph) -> PairLookup:
+        adj = graph.adjacency()
+        links = SparseMatrix(adj.source, adj.target, adj.size)  # Unlike adj's own, it is let go.
+        residual, terms = links.with_value(graph.shared(fit_tendencies).residual), []
+        for matrix in (links, residual):
+            terms += two_sided_votes(residual, factorise([matrix], self.rank))
+        place = factorise([links, links.t()], self.rank).rows
+        return PairLookup(evaluate, terms + two_sided_votes(residual, Bilinear(place, place)))
+
+
+@dataclass(frozen=True)
+class RatingVotes(PairFeature):
+    """How users like this one rated the item, and how the user rated items like it.
+
+    They are alike by truncated SVDs of this ``rank``: of what was rated, and of the residuals.
+    """
+
+    rank: int = 16
+
+    @property
+    def columns(self) -> list[str]:
+        return names(["rated", "residuals"], ["users", "items"], VOTES)
+
+    def compute(self, graph: VisibleGraph) -> PairLookup:
+        residual = graph.shared(fit_offsets).residual
+        factors = factorise([graph.ratings().rated], self.rank), graph.shared(tastes, self.rank)
+        return PairLookup(evaluate, [t for f in factors for t in two_sided_votes(residual, f)])
+
+
+def tastes(graph: VisibleGraph, rank: int) -> "Bilinear":
+    """Factorise the ratings' residuals, so that alike users agree and do not just overlap."""
+    return factorise([graph.shared(fit_offsets).residual], rank)
 
 
 class Bilinear(NamedTuple):
@@ -88,5 +142,4 @@ def two_sided_votes(residual: SparseMatrix, factors: Bilinear) -> list[Bilinear]
 
 def evaluate(terms: list[Bilinear], pairs: Tensor) -> Tensor:
     """Return ``[num_pairs, len(terms)]``, squashed to suit a network's input."""
-    columns = [term.at(pairs) for term in terms]
-    return (4 * torch.stack(columns, dim=1)).asinh() if terms else pairs.new_zeros(pairs.size(1), 0)
+    return (4 * torch.stack([term.at(pairs) for term in terms], dim=1)).asinh()

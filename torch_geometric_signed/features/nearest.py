@@ -1,8 +1,12 @@
 """Neighbourhood collaborative filtering at a cost per pair that no degree can raise."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
+from torch_geometric_signed.features.base import PairFeature, PairLookup, VisibleGraph, names
+from torch_geometric_signed.features.ratings import fit_offsets
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.matrix import SparseMatrix
 from torch_geometric_signed.ops.sorted_rows import SortedRows
@@ -12,7 +16,28 @@ from torch_geometric_signed.ops.sorted_rows import SortedRows
 _VOTERS, _COLUMNS, _ENTRIES = 1024, 4096, 256
 # Pairs whose similarities are held at one time.
 _BLOCK = 2048
-NUM_VOTES = 8
+_WEIGHTS = ("agreement", "sharp_agreement", "overlap", "sharp_overlap")
+
+
+@dataclass(frozen=True)
+class NearestVotes(PairFeature):
+    """The mean residuals of the most alike users on the item, and of the user on alike items.
+
+    To bound the cost, the voters are the 1,024 most active, compared on the 4,096 most active of
+    the other kind.
+    """
+
+    @property
+    def columns(self) -> list[str]:
+        return names(["nearest"], ["users", "items"], ["mean", "total_weight"], _WEIGHTS)
+
+    def compute(self, graph: VisibleGraph) -> PairLookup:
+        residual = graph.shared(fit_offsets).residual
+        return PairLookup(_of_both_sides, NearestRows(residual), NearestRows(residual.t()))
+
+
+def _of_both_sides(users: "NearestRows", items: "NearestRows", pairs: Tensor) -> Tensor:
+    return torch.cat([users.votes(pairs), items.votes(pairs.flip(0))], dim=1).asinh()
 
 
 def _top(count: Tensor, k: int) -> tuple[Tensor, int]:
@@ -26,8 +51,7 @@ class NearestRows:
     """Estimate a cell of a matrix of residuals from the rows that are like the cell's own."""
 
     def __init__(self, residual: SparseMatrix) -> None:
-        assert residual.value is not None
-        row, col, value = residual.row.long(), residual.col.long(), residual.value
+        row, col, value = residual.row.long(), residual.col.long(), residual.values()
         voter, self.num_voters = _top(residual.row_counts(), _VOTERS)
         column, num_columns = _top(residual.t().row_counts(), _COLUMNS)
         voter, column = voter.index_select(0, row), column.index_select(0, col)
@@ -37,8 +61,8 @@ class NearestRows:
         self.profiles, order = SortedRows.of(row[compared], column[compared], shape)
         self.profile_value = value[compared[order]]
         shape = (residual.shape[1], self.num_voters)
-        self.ballots, order = SortedRows.of(col[voted], voter[voted], shape)
-        self.ballot_value = value[voted[order]]
+        self.voters_of, order = SortedRows.of(col[voted], voter[voted], shape)
+        self.voter_value = value[voted[order]]
 
         core = voted[column[voted] >= 0]
         self.tables = value.new_zeros(2, num_columns, self.num_voters)
@@ -64,9 +88,9 @@ class NearestRows:
         overlaps = multiply(self.tables[0], None, ptr, column).flatten()
         products = multiply(self.tables[1], self.profile_value[entry], ptr, column).flatten()
 
-        out = self.tables.new_zeros(NUM_VOTES, len(cols))
-        for pair, entry in self.ballots.expand(cols, self.ballots.degree[cols]):
-            asker, voter = query.index_select(0, pair), self.ballots.column(entry)
+        out = self.tables.new_zeros(2 * len(_WEIGHTS), len(cols))
+        for pair, entry in self.voters_of.expand(cols, self.voters_of.degree[cols]):
+            asker, voter = query.index_select(0, pair), self.voters_of.column(entry)
             cell = voter.add(asker, alpha=self.num_voters)
             overlap = overlaps.index_select(0, cell)
             agreement = products.index_select(0, cell) / (overlap + 20)
@@ -75,6 +99,6 @@ class NearestRows:
             weights = torch.stack(
                 [agreement, 4 * agreement * agreement.abs(), cosine, 16 * cosine**3]
             )
-            weighted = weights * self.ballot_value.index_select(0, entry)
-            out.scatter_add_(1, pair.expand(NUM_VOTES, -1), torch.cat([weighted, weights.abs()]))
+            weighted = weights * self.voter_value.index_select(0, entry)
+            out.scatter_add_(1, pair.expand(len(out), -1), torch.cat([weighted, weights.abs()]))
         return out.t()

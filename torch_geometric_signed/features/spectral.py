@@ -1,9 +1,28 @@
+from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from torch_geometric_signed.features.base import NodeFeature, VisibleGraph, names
 from torch_geometric_signed.ops.matrix import SparseMatrix
+
+
+@dataclass(frozen=True)
+class Spectral(NodeFeature):
+    """``asinh`` of :class:`~torch_geometric_signed.transforms.AddSpectralFeatures`' columns."""
+
+    channels: int = 64
+
+    @property
+    def columns(self) -> list[str]:
+        return names(["spectral"], range(self.channels))
+
+    def compute(self, graph: VisibleGraph) -> Tensor:
+        data = graph.data
+        return spectral_features(
+            data.edge_index, data.edge_sign, data.num_nodes, self.channels
+        ).asinh()
 
 
 def gaussian(num_rows: int, num_cols: int, seed: int, like: Tensor) -> Tensor:
