@@ -227,6 +227,17 @@ def test_a_model_of_embeddings_alone_refuses_another_graph(name):
         classifier(name).fit(NETWORK).predict(PAIRS, graph=NETWORK)
 
 
+@pytest.mark.parametrize("name", ["pair-gnn-fast", "sinp"])
+def test_another_graphs_node_features_are_used(name):
+    data = NETWORK.clone().update({"x": torch.randn(60, 2)})
+    model = classifier(name).fit(data)
+    same, other = (
+        model.predict_proba(PAIRS, graph=data.update({"x": x})) for x in (data.x, -data.x)
+    )
+    assert_allclose(same, model.predict_proba(PAIRS), atol=1e-4)
+    assert not np.allclose(same, other, atol=1e-4)
+
+
 def test_input_that_a_model_has_no_use_for_is_named():
     with pytest.warns(UserWarning, match="'sgcn' uses no weights"):
         classifier("sgcn").fit(PAIRS, SIGNS, weight=np.ones(900))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.data import Batch, Data
 
-from torch_geometric_signed.io import IdMap, read_edges
+from torch_geometric_signed.io import IdMap, read_edges, read_ratings
 from torch_geometric_signed.io.ids import with_guard, without_guard
 from torch_geometric_signed.transforms import RandomSplit
 
@@ -19,6 +19,12 @@ def test_text_ids_follow_their_nodes_through_pyg():
         assert part.node_id == ["b", "c"] and part.edge_sign.tolist() == [-1]
     assert data.clone().node_id == list("abcd")
     assert Batch.from_data_list([data, data])[1].node_id == list("abcd")
+
+
+def test_text_ids_of_a_rating_graphs_subgraph(tmp_path):
+    part = read_ratings(TABLE).subgraph({"user": torch.tensor([0, 2])})
+    torch.save(part.to_dict(), tmp_path / "graph.pt")
+    assert torch.load(tmp_path / "graph.pt", weights_only=True)["user"]["node_id"] == ["a", "c"]
 
 
 def test_as_many_text_ids_as_edges_are_not_taken_for_the_edges():

@@ -4,7 +4,7 @@ from helpers import REAL_DATA, graphs, needs_real_data
 from hypothesis import given
 from torch.testing import assert_close
 from torch_geometric.data import Data
-from torch_geometric.transforms import ToUndirected
+from torch_geometric.transforms import ToSparseTensor, ToUndirected
 
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, keep_edges, seems_undirected
@@ -112,6 +112,11 @@ def test_held_out_ratings_leave_the_reverse_relation(reverse):
         assert sorted(reversed_pairs) == sorted(part[RATES].edge_index.t().tolist())
         assert part["item", "rev_writes", "user"].num_edges == 100
         assert_close(part["item", "rev_rates", "user"].rating, part[RATES].rating)
+
+
+def test_a_sparse_copy_of_the_edges_is_refused():
+    with pytest.raises(ValueError, match="split before ToSparseTensor"):
+        RandomSplit()(ToSparseTensor(remove_edge_index=False)(generate_signed_network(9, 20)))
 
 
 def test_only_the_pair_disjoint_split_separates_reverse_edges():

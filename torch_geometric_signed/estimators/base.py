@@ -20,9 +20,7 @@ from torch_geometric_signed.estimators.held_rows import are_held
 from torch_geometric_signed.estimators.pairs import numbered_pairs, pair_columns
 from torch_geometric_signed.estimators.recipes import Recipe
 from torch_geometric_signed.estimators.saving import load_estimator, save_estimator
-from torch_geometric_signed.graph import (
-    Graph,
-)
+from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.io.columns import as_numbers, label_pairs
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.tasks import Task

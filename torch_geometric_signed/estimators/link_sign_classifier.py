@@ -288,27 +288,37 @@ class LinkSignClassifier(ClassifierMixin, GraphEstimator):
         ids = IdMap.of_nodes(graph)
         if "edge_time" not in self.graph_:
             graph.edge_recorded, graph.edge_time = graph.get("edge_time"), None
+        if "x" in graph and "x" in self.graph_ and graph.x.size(1) != self.graph_.x.size(1):
+            raise ValueError(f"'x' must have {self.graph_.x.size(1)} columns")
         if self.model_.inductive:
             for name in ("x", "edge_weight", "edge_time"):
                 if name not in self.graph_:
                     graph[name] = None
                 elif name not in graph:
                     raise ValueError(f"The model was trained with '{name}', which the graph lacks")
-            if graph.num_node_features != self.graph_.num_node_features:
-                raise ValueError(f"'x' must have {self.graph_.num_node_features} columns")
             graph = _model_graph(graph, self.undirected_, self.feature_scaling_)
         else:  # The model knows only the nodes that it was trained on.
-            graph.edge_index, ids = self.ids_.lookup(ids.ids)[graph.edge_index], self.ids_
+            number, ids = self.ids_.lookup(ids.ids), self.ids_
+            x, graph.edge_index = self._with_features_of(graph, number), number[graph.edge_index]
             graph = keep_edges(graph, known_edges(graph.edge_index, "links"))
             graph.num_nodes, graph.x = len(ids), None
             graph = _model_graph(graph, self.undirected_, None)
-            graph.x = self.graph_.x
+            graph.x = x
             if not self.model_.reads_graph and graph.num_edges != self.graph_.num_edges:
                 message = "predicts from its training links, and not from those of this graph"
                 warnings.warn(f"The model {self.model_name_!r} {message}", stacklevel=3)
         return ids, Predictor(
             self.model_, graph.to(self.graph_.edge_index.device), self.predictor_.batching
         )
+
+    def _with_features_of(self, graph: Data, number: Tensor) -> Tensor | None:
+        """Return the training features, with the graph's own for the nodes that it has."""
+        if graph.x is None or self.feature_scaling_ is None:
+            return self.graph_.x
+        centre, spread = self.feature_scaling_
+        x, is_known = self.graph_.x.cpu().clone(), number >= 0
+        x[number[is_known]] = (graph.x[is_known] - centre) / spread
+        return x
 
     @property
     def id_maps_(self) -> tuple[IdMap, IdMap]:

@@ -27,7 +27,8 @@ class TextIds(list[str]):
         index = index.cpu().numpy() if isinstance(index, Tensor) else np.asarray(index)
         if index.dtype == bool:
             index = np.arange(len(self))[index]
-        return np.frompyfunc(super().__getitem__, 1, 1)(index)
+        ids = np.frompyfunc(super().__getitem__, 1, 1)(index)
+        return TextIds(ids) if index.ndim == 1 else ids
 
     def tolist(self) -> list[str]:
         return list(self)

@@ -70,6 +70,10 @@ class RandomSplit(BaseTransform):
         self.is_undirected, self.seed = is_undirected, seed
 
     def forward(self, data: Graph) -> Splits:
+        if "adj_t" in labelled_store(data):
+            raise ValueError(
+                "An 'adj_t' would keep the held-out edges: split before ToSparseTensor"
+            )
         part, (pairs, label) = self.assign(data), labelled_edges(data)
         time = labelled_store(data).get("edge_time")
         order = torch.arange(len(part), device=part.device)
