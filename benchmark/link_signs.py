@@ -24,6 +24,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no-paths": {"paths": False},
     "no-three-steps": {"path_budget": 0},
     "no-votes": {"rank": 0},
+    "no-camps": {"max_camps": 0},
     "one-member": {"members": 1},
     "polarity-encoding": {"encode_polarity": True},
 }

@@ -31,6 +31,7 @@ ALL = [
     (NETWORK, features.ReverseAttributes(weights=True)),
     (NETWORK, features.TendencyLogit()),
     (NETWORK, features.SignVotes(4)),
+    (NETWORK, features.Camps()),
     (NETWORK, features.Paths(0)),
     (NETWORK, features.Paths(16)),
     (NETWORK, features.Ends(features.Degrees(), features.Tendencies())),

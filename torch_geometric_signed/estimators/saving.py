@@ -13,6 +13,9 @@ from torch_geometric_signed.estimators import plan
 from torch_geometric_signed.estimators.recipes import Recipe
 from torch_geometric_signed.io.model_file import ModelFileError, read_model_file, write_model_file
 
+# The arguments under which SiNP and SignedPairGNN behave as they did.
+_BEFORE_FORMAT_3 = {"count_mutual_twice": True, "max_camps": 0}
+
 
 def save_estimator(estimator: Any, path: str | os.PathLike[str]) -> None:
     params = estimator.get_params(deep=False) | {"model": estimator.model_name_, "device": None}
@@ -46,9 +49,9 @@ def load_estimator(
         raise ModelFileError(f"{path} holds a user's own model: pass its Recipe as 'model'")
     out = kind(**content["params"] | {"model": recipe or name, "device": device})
     build, arguments = out._recipe()[1].build, content["arguments"]
-    # Up to format 2, SiNP counted a mutual link twice.
-    if content["format"] < 3 and "count_mutual_twice" in inspect.signature(build).parameters:
-        arguments["count_mutual_twice"] = True
+    if content["format"] < 3:
+        known = inspect.signature(build).parameters
+        arguments |= {name: value for name, value in _BEFORE_FORMAT_3.items() if name in known}
     with torch.random.fork_rng(devices=[]):
         model = build(**arguments)
     model.load_state_dict(content["state"])

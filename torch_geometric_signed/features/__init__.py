@@ -10,6 +10,7 @@ from torch_geometric_signed.features.base import (
     PairLookup,
     VisibleGraph,
 )
+from torch_geometric_signed.features.camps import Camps
 from torch_geometric_signed.features.degrees import Degrees, Isolated, NodeAttributes, Polarities
 from torch_geometric_signed.features.edge_attributes import AttributeSums, ReverseAttributes
 from torch_geometric_signed.features.low_rank import RatingVotes, SignVotes
@@ -23,6 +24,7 @@ from torch_geometric_signed.features.tendencies import Tendencies, TendencyLogit
 __all__ = [
     "AttributeSums",
     "Author",
+    "Camps",
     "Degrees",
     "Ends",
     "Isolated",

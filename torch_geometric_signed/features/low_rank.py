@@ -35,8 +35,7 @@ class SignVotes(PairFeature):
         return names(["links", "residuals", "undirected"], ["sources", "targets"], VOTES)
 
     def compute(self, graph: VisibleGraph) -> PairLookup:
-        adj = graph.adjacency()
-        links = SparseMatrix(adj.source, adj.target, adj.size)  # Unlike adj's own, it is let go.
+        links = graph.shared(link_matrix)
         residual, terms = links.with_value(graph.shared(fit_tendencies).residual), []
         for matrix in (links, residual):
             terms += two_sided_votes(residual, factorise([matrix], self.rank))
@@ -63,6 +62,12 @@ class RatingVotes(PairFeature):
         return PairLookup(evaluate, [t for f in factors for t in two_sided_votes(residual, f)])
 
 
+def link_matrix(graph: VisibleGraph) -> SparseMatrix:
+    """Return sources by targets. Unlike the adjacency's own matrices, this one is not kept."""
+    adj = graph.adjacency()
+    return SparseMatrix(adj.source, adj.target, adj.size)
+
+
 def tastes(graph: VisibleGraph, rank: int) -> "Bilinear":
     """Factorise the ratings' residuals, so that alike users agree and do not just overlap."""
     return factorise([graph.shared(fit_offsets).residual], rank)
@@ -85,7 +90,7 @@ def _counts(matrix: SparseMatrix) -> Tensor:
     return matrix.row_counts().unsqueeze(1).float()
 
 
-class _Scaled(NamedTuple):
+class ScaledSum(NamedTuple):
     """A sum of sparse matrices with scaled rows and columns, which stores no entry twice."""
 
     parts: list[SparseMatrix]
@@ -100,8 +105,8 @@ class _Scaled(NamedTuple):
         x = x * self.cols
         return reduce(Tensor.add_, (part.matmul(x) for part in self.parts)).mul_(self.rows)
 
-    def t(self) -> "_Scaled":
-        return _Scaled([part.t() for part in self.parts], self.cols, self.rows)
+    def t(self) -> "ScaledSum":
+        return ScaledSum([part.t() for part in self.parts], self.cols, self.rows)
 
 
 def factorise(parts: list[SparseMatrix], rank: int) -> Bilinear:
@@ -113,7 +118,7 @@ def factorise(parts: list[SparseMatrix], rank: int) -> Bilinear:
         reduce(torch.add, map(_counts, side)).add(_DAMPING).rsqrt() for side in (parts, transposed)
     )
     like = rows if value is None else value
-    left, right = truncated_svd(_Scaled(parts, rows, cols), rank, like, iterations=1)
+    left, right = truncated_svd(ScaledSum(parts, rows, cols), rank, like, iterations=1)
     return Bilinear(left, right.mul_(left.square().sum(dim=0).sqrt()))
 
 

@@ -34,6 +34,7 @@ class SignedPairGNN(LinkSignModel):
         paths: Whether to count the short paths between a pair.
         path_budget: The ``budget`` of that count.
         rank: The rank of the factorisations that say which nodes are alike; 0 for none.
+        max_camps: The most opposed camps to look for; 0 for none.
         feature_channels: The width of the graph's ``x``.
         weights: Whether the graph has an ``edge_weight``.
         times: Whether it has an ``edge_time``.
@@ -63,6 +64,7 @@ class SignedPairGNN(LinkSignModel):
         paths: bool = True,
         path_budget: int | None = 256,
         rank: int = 32,
+        max_camps: int = 10,
         feature_channels: int = 0,
         weights: bool = False,
         times: bool = False,
@@ -82,6 +84,7 @@ class SignedPairGNN(LinkSignModel):
             features.ReverseAttributes(weights, times),
             features.Ends(self.node_features, self.node_features),
             *[features.Paths(path_budget)] * paths,
+            *([features.Camps(max_camps)] if max_camps else []),
         )
         self.lin = StandardisedLinear(self.node_features.width, channels)
         self.polarity = PolarityEncoding(channels) if encode_polarity else None
