@@ -225,6 +225,7 @@ def test_running_out_of_memory_ends_in_one_line(run, monkeypatch):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("options", ["", "--checkpoint state", "--map-folder ."])
 def test_a_full_disk_ends_in_one_line(run, monkeypatch, options):
     def full(*args, **kwargs):

@@ -35,7 +35,7 @@ class SignVotes(PairFeature):
         return names(["links", "residuals", "undirected"], ["sources", "targets"], VOTES)
 
     def compute(self, graph: VisibleGraph) -> PairLookup:
-        links = graph.shared(link_matrix)
+        links = link_matrix(graph)
         residual, terms = links.with_value(graph.shared(fit_tendencies).residual), []
         for matrix in (links, residual):
             terms += two_sided_votes(residual, factorise([matrix], self.rank))
@@ -63,7 +63,7 @@ class RatingVotes(PairFeature):
 
 
 def link_matrix(graph: VisibleGraph) -> SparseMatrix:
-    """Return sources by targets. Unlike the adjacency's own matrices, this one is not kept."""
+    """Return sources by targets. It is too large to keep or share, so each call sorts anew."""
     adj = graph.adjacency()
     return SparseMatrix(adj.source, adj.target, adj.size)
 

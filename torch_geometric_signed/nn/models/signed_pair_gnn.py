@@ -78,13 +78,14 @@ class SignedPairGNN(LinkSignModel):
             features.Polarities(),
             features.NodeAttributes(feature_channels),
         )
+        self.camps = [features.Camps(max_camps)] if max_camps else []
         self.pair_features = features.PairFeatures(
             features.TendencyLogit(),
             *[features.SignVotes(rank)] * (rank > 0),
             features.ReverseAttributes(weights, times),
             features.Ends(self.node_features, self.node_features),
             *[features.Paths(path_budget)] * paths,
-            *([features.Camps(max_camps)] if max_camps else []),
+            *self.camps,
         )
         self.lin = StandardisedLinear(self.node_features.width, channels)
         self.polarity = PolarityEncoding(channels) if encode_polarity else None
@@ -123,6 +124,8 @@ class SignedPairGNN(LinkSignModel):
 
     def summarise(self, data: Graph) -> Inputs:
         graph, isolated = features.VisibleGraph(data), features.Isolated()
+        for camps in self.camps:
+            camps(graph)  # First, or its matrices would need memory on top of the paths' tables.
         return {
             "pair_attr": self.pair_features(graph),
             "x": self.node_features(graph),
