@@ -7,13 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.graph import (
-    Graph,
-    edge_groups,
-    link_times,
-    seems_undirected,
-    uncompacted,
-)
+from torch_geometric_signed.graph import Graph, edge_groups, link_times, seems_undirected
 from torch_geometric_signed.tasks import Task, default_task
 
 # With times, a fold shows between these shares of the edges, and predicts until the graph
@@ -91,8 +85,7 @@ class Folds:
 
     def __getitem__(self, number: int) -> Episode:
         visible, hidden = self._by_time(number) if self._is_timed else self._at_random(number)
-        targets = uncompacted(self.task.keep(self.data, hidden))
-        pairs, label = self.task.edges(targets).edge_index, self.task.labels(targets)
+        pairs, label = self.task.targets(self.data, hidden)
         return Episode(self.task.keep(self.data, visible), pairs, label)
 
     def _at_random(self, number: int) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from torch_geometric_signed.graph import EDGE, EdgeType, Graph, edge_stores, keep_edges
+from torch_geometric_signed.graph import EDGE, EdgeType, Graph, edge_stores, keep_edges, uncompacted
 from torch_geometric_signed.transforms import RandomSplit, TemporalSplit
 
 
@@ -48,3 +48,8 @@ class Task:
     def keep(self, data: Graph, edges: Tensor) -> Graph:
         """Return the graph with some of its labelled edges, given as a mask or as indices."""
         return keep_edges(data, edges, self.edge_type)
+
+    def targets(self, data: Graph, edges: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the ``[2, P]`` pairs and the labels of some of the labelled edges."""
+        kept = uncompacted(self.keep(data, edges))
+        return self.edges(kept).edge_index, self.labels(kept)

@@ -6,7 +6,7 @@ from copy import copy
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.graph import Graph, edge_groups, uncompacted
+from torch_geometric_signed.graph import Graph, edge_groups
 from torch_geometric_signed.loader import BatchBuilder, Episode
 from torch_geometric_signed.tasks import Task
 from torch_geometric_signed.train.distributed import Ranks
@@ -32,8 +32,7 @@ def hold_out(
     count = int(is_held_out.count_nonzero())
     if count < _MIN_PAIRS or count == num_edges:
         return None
-    targets = uncompacted(task.keep(data, is_held_out))
-    pairs, label = task.edges(targets).edge_index, task.labels(targets)
+    pairs, label = task.targets(data, is_held_out)
     data.update(task.keep(data, is_held_out.argsort(stable=True)))
     edges = task.edges(visible := copy(data))
     for name in edges.edge_attrs():
