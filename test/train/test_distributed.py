@@ -1,6 +1,9 @@
 """Ranks on the loopback interface, started by torchrun."""
 
+import os
 import runpy
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -48,6 +51,21 @@ def test_two_ranks_have_the_gradients_of_one_process_and_stop_together(tmp_path)
         assert_close(actual.pop("history"), expected["history"], atol=1e-2, rtol=0)
         assert_close(actual, {name: expected[name] for name in actual}, atol=1e-5, rtol=1e-4)
         assert len(actual) == 5
+
+
+def test_a_rank_can_leave_right_after_it_has_communicated():
+    """The main thread never yields the GIL of its own accord here, which brings a race out."""
+    program = """
+import sys, torch, torch.distributed as dist
+from torch_geometric_signed.train.distributed import _leave
+sys.setswitchinterval(100)
+for _ in range(100):
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    dist.all_gather_object([None], "value")
+    _leave(torch.device("cpu"))
+"""
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    assert subprocess.run([sys.executable, "-c", program], env=env, timeout=90).returncode == 0
 
 
 def test_a_killed_rank_ends_the_job_and_the_fit_resumes():

@@ -45,7 +45,7 @@ class Ranks:
             torch.cuda.set_device(device)
         if not dist.is_initialized():
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-            atexit.register(_leave)
+            atexit.register(_leave, device)
         rank = dist.get_rank()
         return cls(rank, dist.get_world_size(), int(os.environ.get("LOCAL_RANK", rank)), device)
 
@@ -72,9 +72,13 @@ class Ranks:
             dist.broadcast(buffer, 0)
 
 
-def _leave() -> None:
+def _leave(device: torch.device) -> None:
     if dist.is_initialized():
+        # Gloo's threads need the GIL to free their last tensors, and torch 2.6 holds it while a
+        # group waits for them. A back end that outlives its group waits without the GIL.
+        backend = dist.distributed_c10d._get_default_group()._get_backend(device)
         dist.destroy_process_group()
+        del backend
 
 
 ALONE = Ranks()
