@@ -4,14 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
+    from torch_geometric_signed.estimators import (
+        LinkSignClassifier,
+        LinkWeightRegressor,
+        SocialRecommender,
+    )
     from torch_geometric_signed.ops import SignedAdjacency
 
-__all__ = ["LinkSignClassifier", "SignedAdjacency", "SocialRecommender"]
+__all__ = ["LinkSignClassifier", "LinkWeightRegressor", "SignedAdjacency", "SocialRecommender"]
 
 # Imported on first use: torch takes seconds, which the command's --help should not wait for.
 _HOME = {
     "LinkSignClassifier": "estimators",
+    "LinkWeightRegressor": "estimators",
     "SignedAdjacency": "ops",
     "SocialRecommender": "estimators",
 }

@@ -1,19 +1,24 @@
 """Describe a signed network, or the evidence for one pair in it."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed.graph import Graph, labelled_edges, pair_keys, signed_adjacency
 from torch_geometric_signed.io.ids import IdMap
+from torch_geometric_signed.io.two_sided import end_maps, from_two_sided
 from torch_geometric_signed.ops import SignedAdjacency
 from torch_geometric_signed.ops.paths import Neighborhoods, step_kinds
 from torch_geometric_signed.ops.sorted_rows import SortedRows
 from torch_geometric_signed.transforms import CoalesceSigned
+
+_PATHS_AT_ONCE = 1 << 22
 
 
 class Irregularities(NamedTuple):
@@ -35,9 +40,10 @@ class NetworkSummary(NamedTuple):
     reciprocity: float  #: The share of links whose reverse is a link too.
     reciprocal_agreement: float  #: The share of those that have the reverse link's sign.
     triangles: int  #: Ignoring direction, and pairs whose two directions disagree.
-    balanced: float  #: The share of triangles with an even number of negative sides.
+    balanced: float  #: The share of the cycles with an even number of negative sides.
     balanced_by_chance: float  #: The same if the signs were dealt at random.
     most_distrusted: pd.DataFrame  #: ``node``, and its incoming ``negative`` and ``positive``.
+    four_cycles: int | None  #: Counted in place of triangles if the graph has two sides.
 
 
 def count_irregularities(data: Graph) -> Irregularities:
@@ -53,7 +59,7 @@ def count_irregularities(data: Graph) -> Irregularities:
     return Irregularities(len(label) - len(keys), int((low != high).sum()), neutral, loops)
 
 
-def describe(data: Data, top: int = 5) -> NetworkSummary:
+def describe(data: Graph, top: int = 5) -> NetworkSummary:
     """Return counts, reciprocity, structural balance and the ``top`` most distrusted nodes.
 
     Example:
@@ -62,12 +68,15 @@ def describe(data: Data, top: int = 5) -> NetworkSummary:
         >>> describe(data).balanced
         1.0
     """
-    adj = _adjacency(data)
+    data = from_two_sided(data) if isinstance(data, HeteroData) else data
+    adj, is_two_sided = _adjacency(data), bool(data.get("bipartite"))
     degree, graph = adj.degree().cpu().numpy(), adj.neighborhoods()
     by_state = graph.state.bincount(minlength=16).tolist()
     agreeing, disagreeing = by_state[5] + by_state[10], by_state[6] + by_state[9]
     mutual = agreeing + disagreeing
-    triangles, balanced, positive_share = _balance(graph)
+    upward, sign = _upward_links(graph)
+    cycles, balanced = (_four_cycles if is_two_sided else _triangles)(upward, sign)
+    mean_sign = float(sign.double().mean())
     table = {"node": IdMap.of_nodes(data).ids, "negative": degree[:, 1], "positive": degree[:, 0]}
     distrusted = pd.DataFrame(table).query("negative > 0").nlargest(top, "negative")
     return NetworkSummary(
@@ -77,9 +86,10 @@ def describe(data: Data, top: int = 5) -> NetworkSummary:
         irregular=count_irregularities(data),
         reciprocity=_share(mutual, mutual + by_state[1] + by_state[2]),
         reciprocal_agreement=_share(agreeing, mutual),
-        triangles=triangles,
-        balanced=_share(balanced, triangles),
-        balanced_by_chance=(1 + (2 * positive_share - 1) ** 3) / 2,
+        triangles=0 if is_two_sided else cycles,
+        four_cycles=cycles if is_two_sided else None,
+        balanced=_share(balanced, cycles),
+        balanced_by_chance=(1 + mean_sign ** (4 if is_two_sided else 3)) / 2,
         most_distrusted=distrusted.reset_index(drop=True),
     )
 
@@ -90,7 +100,8 @@ def pair_evidence(data: Data, source: Any, target: Any) -> pd.DataFrame:
     ``suggests`` is the sign of the pair that balance theory draws from each neighbour.
     """
     ids, graph = IdMap.of_nodes(data), _adjacency(data).neighborhoods()
-    nodes = ids.lookup([source, target]).to(graph.keys.device)
+    maps = end_maps(ids, bool(data.get("bipartite")))
+    nodes = torch.cat([maps[0].lookup([source]), maps[1].lookup([target])]).to(graph.keys.device)
     for id_, node in zip((source, target), nodes, strict=True):
         if node < 0:
             raise ValueError(f"The id {id_!r} is not in the network")
@@ -121,20 +132,44 @@ def _signs(state: Tensor) -> tuple[Tensor, Tensor]:
     return bits[:, 0] - bits[:, 1], bits[:, 2] - bits[:, 3]
 
 
-def _balance(graph: Neighborhoods) -> tuple[int, int, float]:
-    """Return the triangles, the balanced ones, and the share of positive pairs."""
+def _upward_links(graph: Neighborhoods) -> tuple[SortedRows, Tensor]:
+    """Number the nodes by degree, and return each link from its lower end, with its sign.
+
+    That way every cycle is found once, and on short lists.
+    """
     outgoing, incoming = _signs(graph.state)
-    sign, num_nodes = (outgoing + incoming).sign(), graph.shape[0]
-    first, second = graph.keys // num_nodes, graph.keys % num_nodes
-    # Pointing each pair to its end of higher degree finds every triangle once, on short lists.
-    rank = graph.degree * num_nodes + torch.arange(num_nodes, device=sign.device)
-    kept = (rank[first] < rank[second]) & (sign != 0)
-    upward, sign = SortedRows(graph.keys[kept], graph.shape), sign[kept]
+    sign, rank = (outgoing + incoming).sign(), graph.degree.argsort(stable=True).argsort()
+    first, second = rank[graph.keys // graph.shape[0]], rank[graph.keys % graph.shape[0]]
+    kept = (first < second) & (sign != 0)
+    upward, order = SortedRows.of(first[kept], second[kept], graph.shape)
+    return upward, sign[kept][order]
+
+
+def _triangles(upward: SortedRows, sign: Tensor) -> tuple[int, int]:
+    """Count the triangles, and the balanced ones."""
+    first, second = upward.keys // upward.shape[0], upward.keys % upward.shape[0]
     triangles = balanced = 0
-    for pair, one, other, _ in upward.intersect(first[kept], upward, second[kept]):
+    for pair, one, other, _ in upward.intersect(first, upward, second):
         triangles += len(pair)
         balanced += int((sign[pair] * sign[one] * sign[other] > 0).sum())
-    return triangles, balanced, _share(int((sign > 0).sum()), len(sign))
+    return triangles, balanced
+
+
+def _four_cycles(upward: SortedRows, sign: Tensor) -> tuple[int, int]:
+    """Count the four-cycles, and the balanced ones, as pairs of paths from their highest node."""
+    first, second = divmod(upward.keys.cpu().numpy(), upward.shape[0])
+    down = scipy.sparse.csr_array((sign.cpu().numpy(), (second, first)), shape=upward.shape)
+    links = (down + down.T).tocsr()
+    unsigned = abs(links)
+    work = np.cumsum(abs(down) @ np.diff(links.indptr))
+    cuts = np.searchsorted(work, np.arange(_PATHS_AT_ONCE, work.max(initial=0), _PATHS_AT_ONCE))
+    cycles = excess = 0
+    for start, stop in pairwise([0, *cuts, len(work)]):
+        paths = scipy.sparse.tril(abs(down[start:stop]) @ unsigned, start - 1).data
+        net = scipy.sparse.tril(down[start:stop] @ links, start - 1).data
+        cycles += int(paths @ (paths - 1)) // 2
+        excess += int(net @ net - paths.sum()) // 2  # Balanced less unbalanced.
+    return cycles, (cycles + excess) // 2
 
 
 def _share(part: int, whole: int) -> float:

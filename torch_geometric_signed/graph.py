@@ -2,7 +2,8 @@
 
 A signed graph is a ``Data`` with ``edge_index``, ``edge_sign`` and ``num_nodes``, and optionally
 ``x``, ``edge_weight`` and ``edge_time``. A rating graph is a ``HeteroData`` whose ``RATES`` edges
-have a ``rating``, and optionally has ``LINKS`` with an ``edge_sign``, and ``WRITES``.
+have a ``rating``, and optionally has ``LINKS`` with an ``edge_sign``, and ``WRITES``. A
+two-sided graph is a ``HeteroData`` with signed edges from one type of node to another.
 """
 
 from copy import copy
@@ -49,15 +50,29 @@ def node_stores(data: Graph) -> dict[str, Any]:
     return dict(data.node_items()) if isinstance(data, HeteroData) else {NODE: data}
 
 
+def labelled_type(data: Graph) -> EdgeType:
+    """Return the type of the edges that carry a graph's ratings, or else its signs."""
+    if not isinstance(data, HeteroData):
+        return EDGE
+    stores = edge_stores(data)
+    signed = [t for t, store in stores.items() if t[0] != t[2] and "edge_sign" in store]
+    if not signed or "rating" in stores.get(RATES, ()):
+        return RATES
+    if len(signed) > 2 or (len(signed) == 2 and signed[0][::2] != signed[1][::-2]):
+        raise ValueError(f"A two-sided graph has one type of signed edge, but these are {signed}")
+    return min(signed, key=lambda edge_type: edge_type[1].startswith("rev_"))
+
+
 def labelled_store(data: Graph) -> Any:
-    """Return the storage of a rating graph's ratings, or else the graph itself."""
-    return data[RATES] if isinstance(data, HeteroData) else data
+    """Return the storage of the edges of :func:`labelled_type`."""
+    return data[labelled_type(data)] if isinstance(data, HeteroData) else data
 
 
 def labelled_edges(data: Graph) -> tuple[Tensor, Tensor]:
     """Return the edges of :func:`labelled_store`, and their ratings or signs."""
     store = labelled_store(data)
-    return store.edge_index, store.edge_sign if store is data else store.rating
+    is_rated = store is not data and "rating" in store
+    return store.edge_index, store.rating if is_rated else store.edge_sign
 
 
 def signed_adjacency(data: Graph) -> SignedAdjacency:
@@ -75,29 +90,29 @@ def rating_matrix(data: HeteroData) -> RatingMatrix:
     return RatingMatrix(data[RATES].edge_index, data[RATES].rating, size)
 
 
-def reverse_ratings(data: Graph) -> list[EdgeType]:
-    """Return the edge types that hold the ratings again, from item to user.
+def reverse_types(data: Graph) -> list[EdgeType]:
+    """Return the edge types that hold a ``HeteroData``'s labelled edges again, reversed.
 
-    They have a ``rating``, or an edge for each rated pair; PyG's ``ToUndirected`` adds one.
+    They have the labels, or an edge for each labelled pair; PyG's ``ToUndirected`` adds one.
     """
+    labelled, stores = labelled_type(data), edge_stores(data)
 
     def is_reverse(store: Any) -> bool:
-        if "rating" in store:
+        if "rating" in store or ("edge_sign" in store and "edge_sign" in stores[labelled]):
             return True
-        rated, own = pair_keys(data[RATES].edge_index), pair_keys(store.edge_index.flip(0))
-        return bool(torch.isin(rated, own).all())
+        pairs, own = pair_keys(stores[labelled].edge_index), pair_keys(store.edge_index.flip(0))
+        return bool(torch.isin(pairs, own).all())
 
-    return [
-        edge_type
-        for edge_type, store in edge_stores(data).items()
-        if edge_type[::2] == ("item", "user") and RATES in data.edge_types and is_reverse(store)
-    ]
+    if labelled == EDGE or labelled not in stores:
+        return []
+    return [t for t, store in stores.items() if t[::2] == labelled[::-2] and is_reverse(store)]
 
 
-def keep_edges(data: Graph, keep: Tensor, edge_type: EdgeType = RATES) -> Graph:
+def keep_edges(data: Graph, keep: Tensor, edge_type: EdgeType | None = None) -> Graph:
     """Return the graph with a subset of its edges, given as a mask or as indices.
 
-    In a ``HeteroData`` those are of one type. Ratings leave any reverse relation too.
+    In a ``HeteroData`` those are of one type, by default the labelled one, whose edges leave any
+    reverse relation too.
     """
     index = keep.nonzero().squeeze(1) if keep.dtype == torch.bool else keep
     if not isinstance(data, HeteroData):
@@ -107,8 +122,9 @@ def keep_edges(data: Graph, keep: Tensor, edge_type: EdgeType = RATES) -> Graph:
         # It would also infer a smaller number of nodes from the remaining edges.
         out.num_nodes, out.node_id = data.num_nodes, data.get("node_id")
         return out
+    edge_type = edge_type or labelled_type(data)
     subsets, rated = {edge_type: index}, data[edge_type].edge_index
-    for reverse in reverse_ratings(data) if edge_type == RATES else ():
+    for reverse in reverse_types(data) if edge_type == labelled_type(data) else ():
         edges = data[reverse].edge_index.flip(0)
         if torch.equal(edges, rated):
             subsets[reverse] = index

@@ -11,7 +11,9 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from torch_geometric.data import Data
 
 from torch_geometric_signed._optional import require
-from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
+from torch_geometric_signed.estimators import SocialRecommender
+from torch_geometric_signed.estimators.base import GraphEstimator
+from torch_geometric_signed.estimators.link_estimator import LinkEstimator
 from torch_geometric_signed.graph import signed_adjacency
 from torch_geometric_signed.nn.conv.polarity_encoding import polarity
 
@@ -24,7 +26,7 @@ def _figure(*panels: dict[str, str]) -> tuple[Any, Any]:
     return figure, [figure.add_subplot(1, len(panels), k + 1, **p) for k, p in enumerate(panels)]
 
 
-def training_curves(estimator: LinkSignClassifier | SocialRecommender) -> Any:
+def training_curves(estimator: GraphEstimator) -> Any:
     """Plot the training and validation losses, and mark the state that was kept."""
     figure, (axes,) = _figure({"title": "Training", "xlabel": "step", "ylabel": "loss"})
     step, train, validation = np.array(estimator.history_).T
@@ -67,7 +69,7 @@ def polarity_plane(data: Data, smoothing: float = 1.0) -> Any:
 
 
 def embedding_clusters(
-    classifier: LinkSignClassifier, clusters: int = 5, max_nodes: int = 1500, seed: int = 0
+    classifier: LinkEstimator, clusters: int = 5, max_nodes: int = 1500, seed: int = 0
 ) -> Any:
     """Plot a t-SNE map of a sample of the node embeddings, coloured by k-means cluster."""
     table = classifier.embeddings().drop_duplicates()

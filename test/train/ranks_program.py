@@ -13,6 +13,7 @@ def results(ranks, folder):
     network, ratings = generate_signed_network(40, 301), generate_social_ratings(30, 20, 301, 100)
     cases = {
         "pair-gnn": (SignedPairGNN, network),
+        "with layers": (lambda: SignedPairGNN(num_layers=2), network),
         "sinp": (SiNP, network),
         "essrec": (lambda: ESSRec(30, 20), ratings),
         "residual-gnn": (SocialResidualGNN, ratings),

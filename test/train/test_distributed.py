@@ -50,7 +50,7 @@ def test_two_ranks_have_the_gradients_of_one_process_and_stop_together(tmp_path)
         assert "differ in: data" in actual.pop("error")
         assert_close(actual.pop("history"), expected["history"], atol=1e-2, rtol=0)
         assert_close(actual, {name: expected[name] for name in actual}, atol=1e-5, rtol=1e-4)
-        assert len(actual) == 5
+        assert len(actual) == 6
 
 
 def test_a_rank_can_leave_right_after_it_has_communicated():

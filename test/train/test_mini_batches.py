@@ -64,6 +64,7 @@ all_models = pytest.mark.parametrize(
     ("make_data", "make_model"),
     [
         (network, SignedPairGNN),
+        (network, lambda: SignedPairGNN(num_layers=2)),
         (network, lambda: SignedPairGNN(encode_polarity=True, num_layers=1)),
         (network, SiNP),
         (network, UsersOwn),
@@ -100,7 +101,8 @@ def test_a_pairs_output_does_not_depend_on_its_batch(make_data, make_model):
     pairs = labelled_edges(data)[0][:, :40]
     alone, together = (Predictor(model, data, Batching(size, 1))(pairs) for size in (3, 40))
     assert_close(alone, together)
-    assert not torch.allclose(together, Predictor(model, data)(pairs))
+    is_exact = model.num_hops == 0
+    assert torch.allclose(together, Predictor(model, data)(pairs), atol=1e-6) == is_exact
 
 
 @all_models
@@ -162,12 +164,12 @@ def test_a_recommender_on_mapped_mini_batches(name, device, tmp_path):
 
 
 def test_one_summary_is_in_memory_at_a_time_and_none_after_the_fit(monkeypatch):
-    alive, summarise = weakref.WeakSet(), SignedPairGNN.summarise
+    alive, summarise = weakref.WeakValueDictionary(), SignedPairGNN.summarise
 
     def watched(model, data):
         assert not alive
         summary = summarise(model, data)
-        alive.update([summary["adj"], summary["pair_attr"]])
+        alive.update(summary)
         return summary
 
     monkeypatch.setattr(SignedPairGNN, "summarise", watched)
@@ -213,8 +215,8 @@ def test_mini_batches_are_the_default_when_memory_is_short(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=100_000))
     monkeypatch.setattr(plan, "BATCH_SIZE", 17)
     model = LinkSignClassifier("pair-gnn-fast", device="cpu").fit(data)
-    # A fold of 150 has nine parts in place of two.
-    assert (model.batch_size_, model.history_[-1].step) == (17, round(32 * (9 / 2) ** 0.5))
+    # A fold of 150 has nine parts in place of four.
+    assert (model.batch_size_, model.history_[-1].step) == (17, round(64 * (9 / 4) ** 0.5))
     assert model.set_params(batch_size=None).fit(data).batch_size_ is None
 
 

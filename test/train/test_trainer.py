@@ -78,7 +78,8 @@ EVERY_MODEL = [
 @pytest.mark.parametrize(
     ("make_data", "make_model"),
     [
-        (network, lambda: SignedPairGNN(weights=True, encode_polarity=True)),
+        (network, lambda: SignedPairGNN(weights=True, encode_polarity=True, num_layers=2)),
+        (network, lambda: SignedPairGNN(weights=True, predict_weights=True)),
         (lambda: network(timed=True), lambda: SignedPairGNN(weights=True, times=True)),
         (ratings, lambda: SocialResidualGNN(authors=True)),
         *EVERY_MODEL,
@@ -88,7 +89,7 @@ def test_a_hidden_label_reaches_no_input_and_a_visible_one_does(make_data, make_
     """The loss is taken against the true labels, so that it covers the baselines' objectives."""
     data, model = make_data(), make_model()
     for parameter in model.state_dict().values():  # Some weights start at zero.
-        parameter.add_(torch.rand(parameter.shape) / 10)
+        parameter.add_((torch.rand(parameter.shape) / 10).to(parameter.dtype))
     _, pairs, target = Folds(data, 5)[3]
     is_hidden = torch.tensor(
         [tuple(pair) in as_set(pairs) for pair in labelled_edges(data)[0].t().tolist()]
@@ -117,9 +118,9 @@ def test_a_model_fits_nothing_as_a_side_effect_and_can_be_reset(make_data, make_
     model.train()(**inputs), model.loss(inputs, target)
     assert_close(model.state_dict(), before, atol=0, rtol=0)
     for value in model.state_dict().values():
-        value.fill_(torch.nan)
+        value.fill_(torch.nan if value.is_floating_point() else -1)
     model.reset_parameters()
-    assert all(value.isfinite().all() for value in model.state_dict().values())
+    assert all((value.isfinite() & (value != -1)).all() for value in model.state_dict().values())
 
 
 @pytest.mark.parametrize("kept", [0, 10**6])

@@ -13,7 +13,11 @@ from torch_geometric_signed import analysis, plot
 from torch_geometric_signed.cli import output, sources
 from torch_geometric_signed.cli.sources import Loaded
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
-from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
+from torch_geometric_signed.estimators import (
+    LinkSignClassifier,
+    LinkWeightRegressor,
+    SocialRecommender,
+)
 from torch_geometric_signed.estimators.base import GraphEstimator
 from torch_geometric_signed.estimators.held_rows import held_times
 from torch_geometric_signed.estimators.inputs import has_usable_times
@@ -25,7 +29,11 @@ from torch_geometric_signed.io.columns import pair_ids
 from torch_geometric_signed.train.distributed import is_first, is_launched
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit
 
-_BASELINES = {LinkSignClassifier: "commonest sign", SocialRecommender: "mean rating"}
+_BASELINES = {
+    LinkSignClassifier: "commonest sign",
+    LinkWeightRegressor: "mean weight",
+    SocialRecommender: "mean rating",
+}
 
 
 def demo(args: Namespace) -> None:
@@ -75,7 +83,7 @@ def _fit_options(args: Namespace, *inputs: str | None) -> dict[str, Any]:
     }
 
 
-def _fit(model: LinkSignClassifier | SocialRecommender, table: Loaded, args: Namespace) -> None:
+def _fit(model: Any, table: Loaded, args: Namespace) -> None:
     if args.checkpoint is not None and Path(args.checkpoint).exists():
         output.note(f"Resuming from {args.checkpoint}.")
     model.fit(table.graph, checkpoint=args.checkpoint, map_folder=args.map_folder)
@@ -89,7 +97,7 @@ def _fit(model: LinkSignClassifier | SocialRecommender, table: Loaded, args: Nam
             Path(args.checkpoint).unlink()
 
 
-def _print_validation(model: LinkSignClassifier | SocialRecommender, **others: Any) -> None:
+def _print_validation(model: Any, **others: Any) -> None:
     if not model.validation_scores_:
         output.note("There are too few rows to set any aside for validation.")
         return
@@ -97,12 +105,13 @@ def _print_validation(model: LinkSignClassifier | SocialRecommender, **others: A
     output.print_scores("Validation", {"model": model.validation_scores_, **others, **baseline})
 
 
-def fit_signs(args: Namespace) -> None:
-    model = LinkSignClassifier(undirected=args.undirected, **_fit_options(args, args.edges))
+def fit_links(args: Namespace) -> None:
+    kind = LinkSignClassifier if args.task == "signs" else LinkWeightRegressor
+    model = kind(undirected=args.undirected, **_fit_options(args, args.edges))
     data, headings = sources.signed_graph(args.edges, args)
     data = compacted(data)
     output.note_rows(data, "links")
-    if has_usable_times(data):
+    if args.task == "signs" and has_usable_times(data):
         output.note(
             "Learning to predict later links from earlier ones; --skip-time turns this off."
         )
@@ -157,6 +166,15 @@ def _like_training(schema: vocabulary.Schema, model: Any) -> vocabulary.Schema:
     )
 
 
+def _match_sides(args: Namespace, model: Any) -> None:
+    """Have a table read with as many sides as the model has."""
+    if hasattr(model, "bipartite_"):
+        if args.bipartite not in (None, model.bipartite_):
+            sides = "two sides" if model.bipartite_ else "one kind of node"
+            raise ValueError(f"the model was fitted with {sides}: leave the option 'bipartite' out")
+        args.model_is_bipartite = model.bipartite_
+
+
 def _pair_table(model: Any, columns: list[Any]) -> pd.DataFrame:
     """Return the ids without headings, and note how many pairs have an unknown one."""
     unknown = int((numbered_pairs(columns, model.id_maps_) < 0).any(dim=0).sum())
@@ -168,11 +186,14 @@ def _pair_table(model: Any, columns: list[Any]) -> pd.DataFrame:
 
 def predict(args: Namespace) -> None:
     model = _load(args)
+    _match_sides(args, model)
     schema = _like_training(vocabulary.Schema(model.roles), model)
     pairs = _pair_table(model, sources.pairs(args.pairs, args, schema))
     table = pairs.set_axis(model.roles, axis=1)
     if isinstance(model, SocialRecommender):
         table["rating"] = model.predict(pairs)
+    elif isinstance(model, LinkWeightRegressor):
+        table["weight"] = model.predict(pairs)
     else:
         table["p_positive"] = model.predict_proba(pairs)[:, 1]
         table["sign"] = 2 * (table["p_positive"] >= model.calibration_.threshold) - 1
@@ -189,16 +210,19 @@ def recommend(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     model = _load(args)
+    _match_sides(args, model)
+    if args.plot and not isinstance(model, LinkSignClassifier):
+        raise ValueError("--plot draws ROC and calibration, which need a model of signs")
     read, schema = sources.signed_graph, vocabulary.EDGES
     if isinstance(model, SocialRecommender):
-        if args.plot:
-            raise ValueError("--plot draws ROC and calibration, which need a model of signs")
         read, schema = sources.rating_graph, vocabulary.RATINGS
     output.prepare_plots(args.plot)
     has_times = held_times(labelled_store(model.graph_)) is not None
     data = read(args.test, args, _like_training(schema, model), has_times).graph
     (edge_index, label), time = labelled_edges(data), labelled_store(data).get("edge_time")
     pairs = _pair_table(model, pair_ids(data, edge_index))
+    if isinstance(model, LinkWeightRegressor):
+        label = label * data.get("edge_weight", 1)
     if isinstance(model, LinkSignClassifier):
         if neutral := int((label == 0).sum()):
             output.note(f"Left out {neutral:,} neutral links.")

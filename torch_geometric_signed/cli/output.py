@@ -62,7 +62,8 @@ def print_scores(title: str, rows: dict[str, dict[str, float]]) -> None:
 
 def _in_words(scores: dict[str, float]) -> str:
     if "mae" in scores:
-        return f"The model's ratings are off by {scores['mae']:.3g} on average."
+        noun = "weights" if "sign_accuracy" in scores else "ratings"
+        return f"The model's {noun} are off by {scores['mae']:.3g} on average."
     if not scores["negative_recall"]:
         return "The model caught no negative link."
     return (
@@ -84,15 +85,19 @@ def print_summary(summary: NetworkSummary) -> None:
     def percent(share: float) -> str:
         return "n/a" if math.isnan(share) else f"{share:.1%}"
 
-    odd = summary.irregular
+    odd, cycles = summary.irregular, f"four-cycles  {summary.four_cycles or 0:,}"
+    if summary.four_cycles is None:
+        cycles = (
+            f"reciprocity  {percent(summary.reciprocity)}, of which "
+            f"{percent(summary.reciprocal_agreement)} agree in sign\n"
+            f"triangles    {summary.triangles:,}"
+        )
     print(
         f"nodes        {summary.nodes:,}\n"
         f"links        {summary.positive:,} positive, {summary.negative:,} negative\n"
         f"irregular    {odd.repeats:,} repeats, {odd.conflicts:,} conflicts, "
         f"{odd.neutral:,} neutral, {odd.self_loops:,} self-loops\n"
-        f"reciprocity  {percent(summary.reciprocity)}, of which "
-        f"{percent(summary.reciprocal_agreement)} agree in sign\n"
-        f"triangles    {summary.triangles:,}, {percent(summary.balanced)} balanced "
+        f"{cycles}, {percent(summary.balanced)} balanced "
         f"({percent(summary.balanced_by_chance)} by chance)\n"
         "most distrusted"
     )

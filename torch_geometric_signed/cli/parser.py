@@ -58,7 +58,8 @@ def _add_table_options(parser: ArgumentParser) -> None:
     add("--signs", type=_signs, metavar="VALUE=SIGN,...", help="such as 1=+,2=-,unknown=0")
     add("--threshold", type=float, metavar="X", help="values above are positive, below negative")
     flag("--unsigned", help="there is no sign column, and every link is positive")
-    flag("--bipartite", help="source 7 and target 7 are different nodes")
+    text = "whether source 7 is not target 7; by default, whether headings such as item say so"
+    add("--bipartite", action=BooleanOptionalAction, help=text)
     flag("--skip-blank", help="leave out the rows without a sign or rating")
     flag("--skip-time", help="leave a column of times unread")
     flag("--raw-ids", help=_RAW_IDS)
@@ -81,7 +82,7 @@ def _add_scaling_options(parser: ArgumentParser) -> None:
 
 def build_parser() -> ArgumentParser:
     parser = _Parser(
-        prog="pyg-signed", description="Predict the signs of links, and ratings given signed links."
+        prog="pyg-signed", description="Predict links' signs and weights, and ratings given links."
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -118,10 +119,12 @@ def build_parser() -> ArgumentParser:
     fit = commands.add_parser("fit", help="train a model and save it")
     tasks = fit.add_subparsers(required=True, metavar="TASK")
     fitting = ("table", "plot", "fit")
-    signs = add(tasks, "signs", "learn from source, target, sign", *fitting, run="fit_signs")
-    signs.add_argument("edges", metavar="EDGES", help=_TABLE.format("bitcoin-alpha"))
-    text = "whether (u, v) is (v, u); by default, whether nearly all links come both ways"
-    signs.add_argument("--undirected", action=BooleanOptionalAction, help=text)
+    for name, column in (("signs", "sign"), ("weights", "signed weight")):
+        links = add(tasks, name, f"learn from source, target, {column}", *fitting, run="fit_links")
+        links.set_defaults(task=name)
+        links.add_argument("edges", metavar="EDGES", help=_TABLE.format("bitcoin-alpha"))
+        text = "whether (u, v) is (v, u); by default, whether nearly all links come both ways"
+        links.add_argument("--undirected", action=BooleanOptionalAction, help=text)
     ratings = add(tasks, "ratings", "learn from user, item, rating", *fitting, run="fit_ratings")
     ratings.add_argument("ratings", metavar="RATINGS", help=_TABLE.format("filmtrust"))
     ratings.add_argument("--links", help="a table of source, target and optionally sign")

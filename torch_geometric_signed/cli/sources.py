@@ -34,6 +34,11 @@ def _options(args: Namespace) -> dict[str, Any]:
     }
 
 
+def _read_options(args: Namespace) -> ReadOptions:
+    of_model: dict[str, Any] = {"bipartite": vars(args).get("model_is_bipartite")}
+    return ReadOptions(**of_model | _options(args))
+
+
 def _dataset(name: str) -> Graph | None:
     """Return the data set of this name, or ``None`` if a file has it."""
     if os.path.exists(name) and not (name in datasets.BY_NAME and os.path.isdir(name)):
@@ -49,7 +54,8 @@ def _signed_edges(data: Graph) -> Data:
 
 
 def _with_options(data: Graph, name: str, args: Namespace) -> Graph:
-    if unused := sorted(_options(args).keys() - {"skip_time", "raw_ids"}):
+    implied = {"bipartite"} if args.bipartite == ("bipartite" in data) else set()
+    if unused := sorted(_options(args).keys() - {"skip_time", "raw_ids", *implied}):
         raise ValueError(f"the option '{unused[0]}' does not apply to the data set {name}")
     for store in data.edge_stores if args.skip_time else ():
         store.edge_time = None
@@ -61,7 +67,7 @@ def signed_graph(
 ) -> Loaded:
     if (data := _dataset(name)) is not None:
         return Loaded(_with_options(_signed_edges(data), name, args))
-    edges = read_columns(name, schema, ReadOptions(**_options(args)), not needs_times)
+    edges = read_columns(name, schema, _read_options(args), not needs_times)
     return Loaded(edges_to_graph(edges), edges.id_headings)
 
 
@@ -85,7 +91,7 @@ def rating_graph(
 def pairs(name: str, args: Namespace, schema: Schema) -> list[Any]:
     """Return the two columns of ids."""
     if os.path.isfile(name) or name not in datasets.BY_NAME:
-        columns = read_columns(name, schema, ReadOptions(**_options(args))).values
+        columns = read_columns(name, schema, _read_options(args)).values
         return [columns[role] for role in schema.required]
     data = (rating_graph if "user" in schema.required else signed_graph)(name, args).graph
     return pair_ids(data, labelled_edges(data)[0])

@@ -16,9 +16,10 @@ from torch_geometric_signed.datasets.ratings import (
     FilmTrust,
 )
 from torch_geometric_signed.datasets.snap import BitcoinAlpha, BitcoinOTC, Epinions, Slashdot
+from torch_geometric_signed.datasets.two_sided import Bonanza, House, Review, TwoSidedDataset
 from torch_geometric_signed.datasets.wikipedia import WikiElec, WikiRfA
 
-_CLASSES = (BitcoinAlpha, BitcoinOTC, Epinions, Slashdot, WikiElec, WikiRfA)
+_CLASSES = (BitcoinAlpha, BitcoinOTC, Epinions, Slashdot, WikiElec, WikiRfA, Bonanza, House, Review)
 _RATING_CLASSES = (FilmTrust, CiaoDVD, EpinionsRatings, ExtendedEpinions)
 
 #: Each data set under the name that the command knows it by.
@@ -31,14 +32,18 @@ __all__ = [
     "BY_NAME",
     "BitcoinAlpha",
     "BitcoinOTC",
+    "Bonanza",
     "CiaoDVD",
     "DownloadError",
     "Epinions",
     "EpinionsRatings",
     "ExtendedEpinions",
     "FilmTrust",
+    "House",
+    "Review",
     "SignedDataset",
     "Slashdot",
+    "TwoSidedDataset",
     "WikiElec",
     "WikiRfA",
     "default_root",

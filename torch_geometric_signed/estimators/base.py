@@ -38,7 +38,7 @@ class Validated(NamedTuple):
 
 
 class GraphEstimator(BaseEstimator):
-    """What the two estimators share: choosing a model, validating, training, saving."""
+    """What the estimators share: choosing a model, validating, training, saving."""
 
     task: ClassVar[Task]
     roles: ClassVar[tuple[str, str]]
@@ -69,8 +69,14 @@ class GraphEstimator(BaseEstimator):
             model: The recipe, if the model was a user's own.
             device: By default, a GPU if there is one.
         """
-        kinds = [cls] if hasattr(cls, "task") else cls.__subclasses__()
-        return load_estimator(kinds, path, model, device)
+        return load_estimator(cls._kinds(), path, model, device)
+
+    @classmethod
+    def _kinds(cls) -> list[type["GraphEstimator"]]:
+        """Return this class, or if it has no task of its own, its descendants that have one."""
+        if hasattr(cls, "task"):
+            return [cls]
+        return [kind for child in cls.__subclasses__() for kind in child._kinds()]
 
     def _fitted(self) -> dict[str, Any]:
         """Return what else a saved model needs."""
@@ -102,9 +108,14 @@ class GraphEstimator(BaseEstimator):
     def n_features_in_(self) -> int:
         return len(self.id_maps_)
 
+    def _given(self, X: Any) -> Any:
+        """Return pairs as they are, and a graph in the form that the task reads."""
+        check_is_fitted(self)
+        return X
+
     def _columns(self, X: Any) -> list[Any]:
         """Return the ids of the pairs to predict."""
-        check_is_fitted(self)
+        X = self._given(X)
         if isinstance(X, Data | HeteroData):
             return label_pairs(X)
         return pair_columns(X, self.roles, self._feature_names)
@@ -115,6 +126,7 @@ class GraphEstimator(BaseEstimator):
         A pair that the model holds is new only if its ``time`` is later than that of the training
         row. In an undirected graph the model holds a link's mirror too.
         """
+        X = self._given(X)
         pairs = numbered_pairs(self._columns(X), self.id_maps_)
         given = self.task.edges(X) if isinstance(X, Data | HeteroData) else None
         if time is None and given is not None:
@@ -206,8 +218,8 @@ class GraphEstimator(BaseEstimator):
             batching = settings.batching
             # In place, so that the caller's reference keeps no second copy alive.
             data.to(plan.graph_device(data, device, model, batching, map_folder is not None))
-            share = self.validation_share
-            validation = hold_out(data, self.task, share, undirected, seed, batching is not None)
+            task, share = self._training_task(data), self.validation_share
+            validation = hold_out(data, task, share, undirected, seed, batching is not None)
             visible = data if validation is None else validation.graph
             if map_folder is not None:
                 parts = data, visible, validation
@@ -219,7 +231,7 @@ class GraphEstimator(BaseEstimator):
                 visible,
                 validation,
                 settings,
-                task=self.task,
+                task=task,
                 undirected=undirected,
                 seed=seed,
                 ranks=ranks,
@@ -234,6 +246,9 @@ class GraphEstimator(BaseEstimator):
             return None
         output = trainer.validation_output.cpu().double().numpy()
         return Validated(validation.pairs.cpu(), output, validation.target.cpu().numpy())
+
+    def _training_task(self, data: Graph) -> Task:
+        return self.task
 
     def _settings(
         self, recipe: Recipe, data: Graph, device: torch.device, ranks: train.Ranks, is_mapped: bool

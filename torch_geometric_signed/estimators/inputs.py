@@ -36,7 +36,7 @@ def checked_signed_graph(data: Data) -> Data:
     check_node_count(data.num_nodes, data.num_edges)
     adj = SignedAdjacency(data.edge_index, data.get("edge_sign"), data.num_nodes).to("cpu")
     out = compacted(Data(edge_index=adj.edge_index, edge_sign=adj.edge_sign, num_nodes=adj.size[0]))
-    out.node_id = data.get("node_id")
+    out.node_id, out.bipartite = data.get("node_id"), data.get("bipartite")
     if "edge_weight" in data:
         out.edge_weight = as_numbers(data.edge_weight, "edge_weight", adj.num_edges).abs().float()
     if "edge_time" in data:
@@ -95,7 +95,8 @@ def with_features(data: Data, features: pd.DataFrame) -> Data:
     known = IdMap.of_nodes(data)
     matches = int((known.lookup(features.index) >= 0).sum())
     if matches == 0:
-        raise ValueError("No id in the index of 'features' occurs in the links")
+        sides = ", whose ids are such as 'source:7' and 'target:7'" * bool(data.get("bipartite"))
+        raise ValueError(f"No id in the index of 'features' occurs in the links{sides}")
     if matches < _FEW * min(len(known), len(features)):
         message = f"Only {matches:,} of the {len(features):,} ids in 'features' occur in the links"
         warnings.warn(message, stacklevel=3)

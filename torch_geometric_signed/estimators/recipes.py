@@ -31,27 +31,25 @@ class Recipe:
     settings: TrainSettings = field(default_factory=TrainSettings)
 
 
+_PAIR_GNN = TrainSettings(
+    steps=480,
+    lr=0.02,
+    weight_decay=1.0,
+    decay_targets=20_000,
+    reuse=8,
+    parts=6,
+    max_targets=4096,
+    eval_every=60,
+    # With more pairs the trees add nothing to the networks, and take several times as long.
+    refine_below=65_000,
+    num_neighbors=3,
+)
+_SMALL = partial(SignedPairGNN, channels=16, propagate=False, rank=0, factors=0, members=2)
+_FAST = TrainSettings(steps=64, lr=0.02, folds=4, reuse=8, parts=4, max_targets=8192, eval_every=64)
 _EMBEDDING = TrainSettings(steps=120, lr=0.02, reuse=12, eval_every=20, max_targets=1 << 17)
 SIGN_MODELS = {
-    "pair-gnn": Recipe(
-        SignedPairGNN,
-        TrainSettings(
-            steps=320,
-            lr=0.02,
-            weight_decay=0.5,
-            reuse=4,
-            parts=4,
-            max_targets=8192,
-            eval_every=40,
-            num_neighbors=3,
-        ),
-    ),
-    "pair-gnn-fast": Recipe(
-        partial(SignedPairGNN, channels=16, num_layers=1, path_budget=0, rank=0, members=2),
-        TrainSettings(
-            steps=32, lr=0.02, folds=4, reuse=8, parts=2, max_targets=8192, eval_every=32
-        ),
-    ),
+    "pair-gnn": Recipe(partial(SignedPairGNN, dropout=0.05, num_trees=80), _PAIR_GNN),
+    "pair-gnn-fast": Recipe(_SMALL, _FAST),
     "sinp": Recipe(
         partial(SiNP, spectral_channels=16),
         TrainSettings(steps=160, lr=0.02, reuse=8, eval_every=20, max_targets=1 << 17),
@@ -65,6 +63,13 @@ SIGN_MODELS = {
     "sdgnn": Recipe(baselines.SDGNN, replace(_EMBEDDING, steps=80, eval_every=10)),
     "sine": Recipe(baselines.SiNE, replace(_EMBEDDING, lr=0.003)),
     "sign2vec": Recipe(baselines.Sign2vec, _EMBEDDING),
+}
+WEIGHT_MODELS = {
+    "pair-gnn": Recipe(
+        partial(SignedPairGNN, dropout=0.05, num_trees=120, predict_weights=True),
+        replace(_PAIR_GNN, weight_decay=0.3),
+    ),
+    "pair-gnn-fast": Recipe(partial(_SMALL, predict_weights=True), _FAST),
 }
 
 _ESSREC = TrainSettings(steps=200, lr=0.02, weight_decay=0.1)

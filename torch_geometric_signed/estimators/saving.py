@@ -14,7 +14,13 @@ from torch_geometric_signed.estimators.recipes import Recipe
 from torch_geometric_signed.io.model_file import ModelFileError, read_model_file, write_model_file
 
 # The arguments under which SiNP and SignedPairGNN behave as they did.
-_BEFORE_FORMAT_3 = {"count_mutual_twice": True, "max_camps": 0}
+_BEFORE_FORMAT_3 = {
+    "count_mutual_twice": True,
+    "propagate": False,
+    "factors": 0,
+    "num_trees": 0,
+    "max_camps": 0,
+}
 
 
 def save_estimator(estimator: Any, path: str | os.PathLike[str]) -> None:

@@ -13,13 +13,16 @@ from torch_geometric_signed.features.base import (
 from torch_geometric_signed.features.camps import Camps
 from torch_geometric_signed.features.degrees import Degrees, Isolated, NodeAttributes, Polarities
 from torch_geometric_signed.features.edge_attributes import AttributeSums, ReverseAttributes
+from torch_geometric_signed.features.factors import SignFactors
 from torch_geometric_signed.features.low_rank import RatingVotes, SignVotes
 from torch_geometric_signed.features.nearest import NearestVotes
+from torch_geometric_signed.features.neighbor_means import NeighborMeans
 from torch_geometric_signed.features.paths import Paths
 from torch_geometric_signed.features.ratings import RatingBaseline, RatingStatistics, Unrated
 from torch_geometric_signed.features.social import NeighborOffsets, NeighborRatings
 from torch_geometric_signed.features.spectral import Spectral
 from torch_geometric_signed.features.tendencies import Tendencies, TendencyLogit
+from torch_geometric_signed.features.weights import WeightBaseline, WeightPaths, WeightStatistics
 
 __all__ = [
     "AttributeSums",
@@ -29,6 +32,7 @@ __all__ = [
     "Ends",
     "Isolated",
     "NearestVotes",
+    "NeighborMeans",
     "NeighborOffsets",
     "NeighborRatings",
     "NodeAttributes",
@@ -43,10 +47,14 @@ __all__ = [
     "RatingStatistics",
     "RatingVotes",
     "ReverseAttributes",
+    "SignFactors",
     "SignVotes",
     "Spectral",
     "Tendencies",
     "TendencyLogit",
     "Unrated",
     "VisibleGraph",
+    "WeightBaseline",
+    "WeightPaths",
+    "WeightStatistics",
 ]

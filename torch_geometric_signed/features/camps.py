@@ -57,7 +57,7 @@ def camp_positions(graph: VisibleGraph, max_camps: int) -> tuple[Tensor, Tensor]
     longer the surer.
     """
     sign = graph.adjacency().edge_sign.to(torch.float, copy=True)
-    links = link_matrix(graph).with_value(sign.sub_(sign.mean().nan_to_num()))
+    links = graph.shared(link_matrix).with_value(sign.sub_(sign.mean().nan_to_num()))
     degree = (links.row_counts() + links.t().row_counts()).unsqueeze(1).float()
     scale = (degree + degree.mean().clamp(min=1)).rsqrt()
     symmetric = ScaledSum([links, links.t()], scale, scale)

@@ -35,7 +35,7 @@ class SignVotes(PairFeature):
         return names(["links", "residuals", "undirected"], ["sources", "targets"], VOTES)
 
     def compute(self, graph: VisibleGraph) -> PairLookup:
-        links = link_matrix(graph)
+        links = graph.shared(link_matrix)
         residual, terms = links.with_value(graph.shared(fit_tendencies).residual), []
         for matrix in (links, residual):
             terms += two_sided_votes(residual, factorise([matrix], self.rank))
@@ -63,7 +63,7 @@ class RatingVotes(PairFeature):
 
 
 def link_matrix(graph: VisibleGraph) -> SparseMatrix:
-    """Return sources by targets. It is too large to keep or share, so each call sorts anew."""
+    """Return sources by targets."""
     adj = graph.adjacency()
     return SparseMatrix(adj.source, adj.target, adj.size)
 

@@ -59,8 +59,8 @@ class TendencyLogit(PairFeature):
         return ["tendency_logit"]
 
     def compute(self, graph: VisibleGraph) -> PairLookup:
-        return PairLookup(_logit, *graph.shared(fit_tendencies)[:2])
+        return PairLookup(sum_of_effects, *graph.shared(fit_tendencies)[:2])
 
 
-def _logit(mean: Tensor, effect: Tensor, pairs: Tensor) -> Tensor:
+def sum_of_effects(mean: Tensor, effect: Tensor, pairs: Tensor) -> Tensor:
     return (mean + effect[0, pairs[0]] + effect[1, pairs[1]]).unsqueeze(1)

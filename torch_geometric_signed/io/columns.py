@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
-from torch_geometric_signed.graph import LINKS, RATES, WRITES, Graph, labelled_store
+from torch_geometric_signed.graph import LINKS, RATES, WRITES, Graph, labelled_store, labelled_type
 from torch_geometric_signed.io.ids import IdMap
+from torch_geometric_signed.io.two_sided import joined_sides, without_side
 from torch_geometric_signed.io.vocabulary import columns_called
 from torch_geometric_signed.ops.edges import checked_nodes
 
@@ -44,10 +45,14 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 def pair_ids(data: Graph, pairs: Tensor) -> list[pd.Index]:
     """Return the ids of ``[2, n]`` node numbers; in a rating graph, of users and items."""
-    stores = (data["user"], data["item"]) if isinstance(data, HeteroData) else (data, data)
+    is_hetero = isinstance(data, HeteroData)
+    stores = [data[kind] if is_hetero else data for kind in labelled_type(data)[::2]]
+    ids = [IdMap.of_nodes(store).ids for store in stores]
+    if not is_hetero and data.get("bipartite"):
+        ids = [without_side(ids[0])] * 2
     return [
-        IdMap.of_nodes(store).ids[checked_nodes(row, store.num_nodes, "pairs").cpu().numpy()]
-        for store, row in zip(stores, pairs, strict=True)
+        side[checked_nodes(row, len(side), "pairs").cpu().numpy()]
+        for side, row in zip(ids, pairs, strict=True)
     ]
 
 
@@ -87,10 +92,16 @@ def signed_graph(
     weight: ArrayLike | None = None,
     time: ArrayLike | None = None,
     nodes: Sequence[ArrayLike] = (),
+    bipartite: bool = False,
 ) -> Data:
     """Return one edge for each row, in order. ``node_id`` begins with the lists in ``nodes``."""
-    ids, numbers = IdMap.number(*nodes, source, target)
-    data = Data(edge_index=torch.stack(numbers[-2:]), num_nodes=len(ids), node_id=ids.node_id())
+    if bipartite:
+        sources, rows = IdMap.number(*nodes[:1], source)
+        targets, columns = IdMap.number(*nodes[1:], target)
+        data = joined_sides(sources, targets, torch.stack([rows[-1], columns[-1]]))
+    else:
+        ids, numbers = IdMap.number(*nodes, source, target)
+        data = Data(edge_index=torch.stack(numbers[-2:]), num_nodes=len(ids), node_id=ids.node_id())
     data.edge_sign = sign
     if weight is not None:
         data.edge_weight = as_numbers(weight, "weight", data.num_edges).abs().float()
@@ -101,6 +112,8 @@ def signed_graph(
 
 def link_columns(links: Data) -> list[Any]:
     """Return a signed graph as the ``links`` of :func:`rating_graph`."""
+    if links.get("bipartite"):
+        raise ValueError("The links must join users, but they join two kinds of node")
     return [*pair_ids(links, links.edge_index), links.edge_sign, links.get("edge_time")]
 
 

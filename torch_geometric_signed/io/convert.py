@@ -12,7 +12,7 @@ from torch_geometric.utils.num_nodes import maybe_num_nodes
 
 from torch_geometric_signed._optional import require
 from torch_geometric_signed.graph import is_mirrored
-from torch_geometric_signed.io.columns import as_numbers, pair_ids
+from torch_geometric_signed.io.columns import as_numbers
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.transforms import CoalesceSigned
 
@@ -92,10 +92,11 @@ def to_networkx(data: Data) -> Any:
     """
     networkx, data = require("networkx"), CoalesceSigned()(data)
     graph = networkx.Graph() if is_mirrored(data) else networkx.DiGraph()
-    graph.add_nodes_from(IdMap.of_nodes(data).ids)
+    graph.add_nodes_from(ids := IdMap.of_nodes(data).ids)
     columns = {name: data[f"edge_{name}"].tolist() for name in _SIGNED if f"edge_{name}" in data}
     attributes = (
         dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
     )
-    graph.add_edges_from(zip(*pair_ids(data, data.edge_index), attributes, strict=True))
+    ends = ids.to_numpy()[data.edge_index.cpu().numpy()].tolist()
+    graph.add_edges_from(zip(*ends, attributes, strict=True))
     return graph

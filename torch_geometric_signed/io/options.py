@@ -34,7 +34,8 @@ class ReadOptions:
             A value's distance from it is the link's weight.
         unsigned: There is no sign column, and every link is positive.
         bipartite: Sources and targets are different kinds of node, even if their ids are equal.
-            The ids become ``"source:7"`` and ``"target:7"``.
+            The ids become ``"source:7"`` and ``"target:7"``. By default, whether headings such as
+            user and item say so.
         raw_ids: Keep the ``'`` in an id such as ``'@ann``, which is otherwise taken for a guard
             against spreadsheet formulas.
         encoding: The encoding of a text file.
@@ -55,7 +56,7 @@ class ReadOptions:
     signs: Mapping[str | float, int] | None = None
     threshold: float | None = None
     unsigned: bool = False
-    bipartite: bool = False
+    bipartite: bool | None = None
     raw_ids: bool = False
     encoding: str = "utf-8"
     sheet: str | None = None

@@ -1,6 +1,7 @@
 """Read a source's columns, each parsed for what it holds."""
 
 import logging
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,7 +11,7 @@ from torch_geometric_signed.io.options import ReadOptions, TableError
 from torch_geometric_signed.io.signs import parse_signs
 from torch_geometric_signed.io.table import Source, Table, find_table
 from torch_geometric_signed.io.times import SKIP_TIME, parse_times
-from torch_geometric_signed.io.vocabulary import BLANK_WORDS, UNSIGNED_EDGES, Schema
+from torch_geometric_signed.io.vocabulary import BLANK_WORDS, UNSIGNED_EDGES, Schema, are_two_kinds
 
 _log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ class Columns(NamedTuple):
     values: dict[str, Any]  # By role.
     id_headings: tuple[str, ...]  # The two ids' headings, if they have them.
     nodes: list[pd.Index]  # Ids that the source lists apart from its links.
+    bipartite: bool  # Whether sources and targets are two kinds of node.
 
 
 def read_columns(
@@ -42,6 +44,10 @@ def read_columns(
             if options.sign_options and not options.unsigned:
                 raise TableError(f"has no signs for the option '{options.sign_options[0]}'")
             taken.append("no signs, so every link is positive")
+        headings = [table.headings.get(role, "") for role in schema.required[:2]]
+        if options.bipartite is None and "sign" in schema.required and are_two_kinds(headings):
+            options = replace(options, bipartite=True)
+            taken.append("and the sources and targets as two kinds of node")
         _log.info("Read %s: %s.", name, ", ".join(taken))
         return _parsed(_without_blanks(table, options), schema, options, times_for_repeats)
     except ValueError as error:
@@ -50,7 +56,7 @@ def read_columns(
 
 def _refuse_unused(schema: Schema, options: ReadOptions) -> None:
     unused = options.sign_options * ("sign" not in schema.required)
-    unused += ["bipartite"] * (options.bipartite and "source" not in schema.required)
+    unused += ["bipartite"] * (options.bipartite is not None and "source" not in schema.required)
     if unused:
         raise TableError(
             f"the option '{unused[0]}' does not apply to a table of {', '.join(schema.required)}"
@@ -98,7 +104,7 @@ def _parsed(table: Table, schema: Schema, options: ReadOptions, times_for_repeat
         problem = f"is missing; {SKIP_TIME}" if role == "time" else "is missing"
         reject(column, (column == "") if is_text(column) else column.isna(), problem)
         if role in id_roles:
-            values[role] = _ids(column, role, options)
+            values[role] = parse_ids(column, options)
         elif role == "sign":
             values[role] = parse_signs(
                 column, table.headings.get(role), options, schema.zero_is_neutral
@@ -110,13 +116,8 @@ def _parsed(table: Table, schema: Schema, options: ReadOptions, times_for_repeat
         problem = "is negative for a positive link; set the option 'columns' to name the signs"
         reject(cells["weight"], is_contrary, problem)
     nodes = [
-        _ids(as_text(ids).rename(role), role, options)
+        parse_ids(as_text(ids).rename(role), options)
         for role, ids in zip(id_roles, table.ids, strict=False)
     ]
     headings = tuple(table.headings[role] for role in id_roles if role in table.headings)
-    return Columns(values, headings if len(headings) == 2 else (), nodes)
-
-
-def _ids(column: pd.Series, role: str, options: ReadOptions) -> pd.Index:
-    ids = parse_ids(column, options)
-    return f"{role}:" + ids.astype(str) if options.bipartite else ids
+    return Columns(values, headings if len(headings) == 2 else (), nodes, bool(options.bipartite))

@@ -49,9 +49,8 @@ def edges_to_graph(edges: Columns) -> Data:
     value = columns["sign"] if "sign" in columns else np.ones(len(ends[0]))
     sign = np.sign(value)
     weight = columns.get("weight", None if (sign == value).all() else value)
-    return signed_graph(
-        *ends, torch.from_numpy(sign).long(), weight, columns.get("time"), edges.nodes
-    )
+    edge_sign, time = torch.from_numpy(sign).long(), columns.get("time")
+    return signed_graph(*ends, edge_sign, weight, time, edges.nodes, edges.bipartite)
 
 
 def read_ratings(

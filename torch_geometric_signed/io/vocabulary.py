@@ -39,6 +39,9 @@ _HEADINGS = {
     "author": "author writer creator, user",
 }
 
+# Headings of nodes that are judged and do not judge.
+_THINGS = re.compile("(item|product|movie|film|book|article|bill|paper|seller)s?(id|name)?")
+
 SIGN_WORDS = {
     word: sign
     for sign, words in {
@@ -75,6 +78,11 @@ def columns_called(role: str, headings: Sequence[str]) -> list[int]:
         if found := [k for k, heading in enumerate(headings) if pattern.fullmatch(plain(heading))]:
             return found
     return []
+
+
+def are_two_kinds(headings: Sequence[str]) -> bool:
+    """Whether the headings of a link's ends name two kinds of node, as user and item do."""
+    return sum(_THINGS.fullmatch(plain(heading)) is not None for heading in headings) == 1
 
 
 def is_row_label(heading: str) -> bool:

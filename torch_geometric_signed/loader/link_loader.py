@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 from torch_geometric.loader import LinkLoader
 from torch_geometric.transforms import Compose
 
@@ -12,7 +13,7 @@ from torch_geometric_signed.loader.batch_builder import BatchBuilder
 from torch_geometric_signed.loader.neighbor_sampler import NumNeighbors, SignedNeighborSampler
 from torch_geometric_signed.loader.whole_graph_features import WholeGraphFeatures
 from torch_geometric_signed.nn import PairEncoding
-from torch_geometric_signed.nn.models import PairModel
+from torch_geometric_signed.nn.models import LinkSignModel, PairModel
 from torch_geometric_signed.tasks import Task, default_task
 
 
@@ -81,6 +82,8 @@ class SignedLinkLoader(LinkLoader):
         super().__init__(data, sampler, pairs, **kwargs)
         self.builder = None
         if model is not None:
+            if isinstance(data, HeteroData) and isinstance(model, LinkSignModel):
+                raise ValueError("A model of signs takes one set of nodes: see io.from_two_sided")
             if not isinstance(num_neighbors, int | None):
                 raise ValueError("With a 'model', 'num_neighbors' is one number for all its hops")
             visible = self._without(torch.stack([self.input_data.row, self.input_data.col]))

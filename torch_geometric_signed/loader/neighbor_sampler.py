@@ -15,12 +15,12 @@ from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed.graph import (
     EDGE,
     NODE,
-    RATES,
     EdgeType,
     Graph,
     edge_stores,
+    labelled_type,
     node_stores,
-    reverse_ratings,
+    reverse_types,
     seems_undirected,
 )
 from torch_geometric_signed.loader.edge_finder import EdgeFinder
@@ -57,7 +57,7 @@ class SignedNeighborSampler(BaseSampler):
         direction: Whether a node draws its ``"in"`` edges, its ``"out"`` edges, or ``"both"``;
             or such a dictionary.
         undirected: Whether a target's mirror is hidden with it. By default, whether nearly every
-            edge has a mirror of its sign. Ratings are always hidden in their reverse relations.
+            edge has a mirror of its sign. Targets are always hidden in a reverse relation.
         hide_targets: ``False`` saves time and memory if no target is an edge of ``data``.
 
     Example:
@@ -82,7 +82,7 @@ class SignedNeighborSampler(BaseSampler):
         self.is_hetero = EDGE not in stores
         self.sizes = {kind: store.num_nodes for kind, store in node_stores(data).items()}
         self.limits = _checked_limits(num_neighbors, list(stores))
-        self.reverse_ratings = reverse_ratings(data)
+        self.labelled_types = [labelled_type(data), *reverse_types(data)]
         self.directions = {}
         for edge_type in self.limits:
             name = direction.get(edge_type, "both") if isinstance(direction, Mapping) else direction
@@ -98,7 +98,8 @@ class SignedNeighborSampler(BaseSampler):
                 (_IN, (target, source), size[::-1]),
                 (_OUT, (source, target), size),
             ):
-                self.lists[edge_type, side] = EdgeLists(*ends, relation, shape, hide_targets)
+                if self.limits[edge_type] or hide_targets:
+                    self.lists[edge_type, side] = EdgeLists(*ends, relation, shape, hide_targets)
             if hide_targets:
                 mirrors = edge_type[0] == edge_type[2] and undirected
                 if mirrors is None:
@@ -117,16 +118,15 @@ class SignedNeighborSampler(BaseSampler):
     def hidden_edges(self, pairs: Tensor, edge_type: EdgeType) -> dict[EdgeType, Tensor]:
         """Return, by type, the numbers of the edges that a batch with these targets cannot see."""
         targets = {edge_type: pairs}
-        ratings = [RATES, *self.reverse_ratings]
-        if edge_type in ratings:
-            targets = {t: pairs if t[0] == edge_type[0] else pairs.flip(0) for t in ratings}
+        if edge_type in (labelled := self.labelled_types):
+            targets = {t: pairs if t[0] == edge_type[0] else pairs.flip(0) for t in labelled}
         return {t: self.finders[t](own) for t, own in targets.items() if t in self.finders}
 
     def _spread(
         self, walk: Walk, pairs: Tensor, hidden: dict[EdgeType, Tensor], seed: int
     ) -> Sample:
         nothing = Draw(*[pairs.new_empty(0)] * 3)
-        draws = {key: [nothing] for key in self.lists}
+        draws = {(t, side): [nothing] for t in self.limits for side in (_IN, _OUT)}
         for hop in range(max(map(len, self.limits.values()), default=0)):
             frontier = walk.advance()
             for (edge_type, side), lists in self.lists.items():

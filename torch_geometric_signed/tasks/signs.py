@@ -3,7 +3,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from torch import Tensor
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.graph import EDGE, EdgeType, Graph
 from torch_geometric_signed.nn.models.objectives import sign_loss
 from torch_geometric_signed.tasks.base import Task
 from torch_geometric_signed.tasks.calibration import Calibration, calibrate
@@ -13,6 +13,9 @@ class SignTask(Task):
     """Is a link positive or negative? A model's output is the logit of positive."""
 
     name = "signs"
+
+    def __init__(self, edge_type: EdgeType = EDGE) -> None:
+        self.edge_type = edge_type
 
     def labels(self, data: Graph) -> Tensor:
         return self.edges(data).edge_sign

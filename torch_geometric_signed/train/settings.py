@@ -19,6 +19,8 @@ class TrainSettings:
         lr: Adam's learning rate.
         anneal: Warm the learning rate up, then lower it linearly to zero.
         weight_decay: Decoupled weight decay, as in AdamW.
+        decay_targets: With more training pairs than this, ``weight_decay`` shrinks by the root of
+            the ratio, as a prior does against more data.
         l2: The weight of an L2 term in the loss, in place of ``weight_decay``.
         folds: Each step hides one in this many edges and predicts them.
         reuse: How many steps one choice of hidden edges serves. Above 1, the inputs of all folds
@@ -28,6 +30,7 @@ class TrainSettings:
         max_targets: The most pairs that one step predicts; a larger fold gets more parts.
         eval_every: The steps between two validations.
         patience: Stop after this many validations without a new best.
+        refine_below: With fewer training pairs than this, the model's ``refine`` follows the steps.
         batch_size: If given, it replaces ``max_targets`` for each rank, and a step runs on a
             sample of the graph around its pairs.
         num_neighbors: In a sample, the most edges of each sign and direction that a node draws;
@@ -38,6 +41,7 @@ class TrainSettings:
     lr: float = 0.01
     anneal: bool = True
     weight_decay: float = 0.0
+    decay_targets: int | None = None
     l2: float = 0.0
     folds: int = 10
     reuse: int = 1
@@ -45,6 +49,7 @@ class TrainSettings:
     max_targets: int = 1 << 16
     eval_every: int = 10
     patience: int = 10
+    refine_below: int = 0
     batch_size: int | None = None
     num_neighbors: int = 5
 
@@ -69,6 +74,11 @@ class TrainSettings:
         """Return the number of steps that a fold's targets are spread over."""
         limit = self.max_targets if self.batch_size is None else self.batch_size * num_ranks
         return max(self.parts, math.ceil(fold_size / limit))
+
+    def decay_for(self, num_targets: int) -> float:
+        """Return the optimiser's ``weight_decay`` for so many training pairs."""
+        ratio = min(1, (self.decay_targets or num_targets) / num_targets)
+        return self.l2 or self.weight_decay * math.sqrt(ratio)
 
     def lr_at(self, step: int) -> float:
         if not self.anneal:

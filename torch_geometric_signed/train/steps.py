@@ -1,6 +1,7 @@
 """The batch of each training step, built no more often than needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from typing import NamedTuple
 
 import torch
@@ -63,8 +64,10 @@ class TrainingSteps:
         self.parts = settings.parts_of(folds.num_edges / len(folds), ranks.size)
         self.limit = settings.batch_size and settings.batch_size * ranks.size
         self.reuse = settings.reuse if folds.num_edges <= _KEPT_TARGETS else 1
+        #: The steps that it takes to predict every edge once.
+        self.per_round = len(folds) * self.parts
         # A fit that will not get through all moments needs the latest ones most.
-        folds.latest_first = len(folds) * self.parts > settings.steps
+        folds.latest_first = self.per_round > settings.steps
         self._open: dict[int, _OpenFold] = {}
 
     def first_batch(self) -> PairBatch:
@@ -74,6 +77,13 @@ class TrainingSteps:
         if self.ranks.size == 1:
             fold.kept[0] = share
         return fold.builder.sample(share.batch, seed=0)
+
+    def one_round(self) -> Iterator[PairBatch]:
+        """Yield the batches of the first round, with the shares of all ranks."""
+        whole = copy(self)
+        if self.ranks.size > 1:
+            whole.ranks, whole._open = ALONE, {}
+        return (whole[step].batch for step in range(self.per_round))
 
     def __getitem__(self, step: int) -> Share:
         count = len(self.folds)

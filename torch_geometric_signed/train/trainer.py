@@ -120,7 +120,7 @@ class Trainer:
         if ranks.rank > 0:  # Or all ranks would drop out the same units.
             torch.manual_seed(generator_for(seed, 0, ranks.rank).initial_seed())
         optimizer = torch.optim.Adam if self.settings.l2 else torch.optim.AdamW
-        decay = self.settings.l2 or self.settings.weight_decay
+        decay = self.settings.decay_for(folds.num_edges)
         self.optimizer = optimizer(model.parameters(), weight_decay=decay, fused=True)
         self.validation_output: Tensor | None = None
         self.history: list[Record] = []
@@ -133,6 +133,8 @@ class Trainer:
         self.optimizer.param_groups[0]["lr"] = self.settings.lr_at(number)
         self.optimizer.zero_grad()
         batch, weight = self.steps[number]
+        if number < self.steps.per_round:
+            self.model.observe(batch.inputs)
         loss = self.objective.train()(batch.inputs, batch.edge_label.to(self.device)) * weight
         loss.backward()
         self.optimizer.step()
@@ -159,6 +161,8 @@ class Trainer:
         if self.best_state:
             self.model.load_state_dict(self.best_state)
         self.model.eval()
+        if self.best_state and self.steps.folds.num_edges < settings.refine_below:
+            self._refine()
         if self.validation is not None:
             self.validation_output = self.validation.outputs()
         del self.steps, self.validation  # Predicting may need their memory next.
@@ -169,16 +173,25 @@ class Trainer:
         if not math.isfinite(train_loss):
             raise FloatingPointError(f"The loss is not finite at step {step}: lower 'lr'")
         self.ranks.copy_buffers(self.model)
-        score = math.nan
-        if self.validation is not None:
-            output = self.validation.outputs()
-            score = float(self.task.loss(output, self.validation_target.to(output.device)))
-        score = self.ranks.gather(score)[0]  # Unlike machines could round it differently.
+        score = self._validation_loss()
         if score < self.best_loss:
             self.best_step, self.best_loss = step, score
             self.best_state = deepcopy(self.model.state_dict())
         self.history.append(Record(step, train_loss, score))
         return self.history[-1]
+
+    def _validation_loss(self) -> float:
+        score = math.nan
+        if self.validation is not None:
+            output = self.validation.outputs()
+            score = float(self.task.loss(output, self.validation_target.to(output.device)))
+        return self.ranks.gather(score)[0]  # Unlike machines could round it differently.
+
+    def _refine(self) -> None:
+        self.model.refine((batch.inputs, batch.edge_label) for batch in self.steps.one_round())
+        self.ranks.copy_buffers(self.model)
+        if not self._validation_loss() < self.best_loss:
+            self.model.load_state_dict(self.best_state)
 
     def _generators(self) -> list[torch.Generator]:
         on_gpu = self.device.type == "cuda"

@@ -25,7 +25,8 @@ class Splits(NamedTuple):
     """Three graphs, each with its targets in ``edge_label_index`` and ``edge_label``.
 
     ``train`` and ``val`` hold the training edges; ``test`` holds the validation edges too. A
-    split by time also gives the targets' ``edge_label_time``.
+    split by time also gives the targets' ``edge_label_time``, and one of weighted edges their
+    ``edge_label_weight``.
     """
 
     train: Graph
@@ -85,6 +86,8 @@ class RandomSplit(BaseTransform):
             store = labelled_store(graph)
             store.edge_label_index = pairs[:, part == targets]
             store.edge_label = label[part == targets]
+            if "edge_weight" in store:
+                store.edge_label_weight = labelled_store(data).edge_weight[part == targets]
             if self.keeps_time:
                 store.edge_label_time = time[part == targets]
             else:

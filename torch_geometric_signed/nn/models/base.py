@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -53,8 +53,18 @@ class PairModel(torch.nn.Module):
     def adapt(self, inputs: Inputs) -> None:
         """See the first step's inputs before training, for example to fix their scale."""
 
+    def observe(self, inputs: Inputs) -> None:
+        """See each training pair once, for example to count the unusual ones."""
+
+    def refine(self, batches: Iterable[tuple[Inputs, Tensor]]) -> None:
+        """Fit a last part after the gradient steps, from inputs and labels of all training pairs.
+
+        The trainer asks for this as far as ``refine_below`` allows, and undoes it unless the
+        validation loss falls.
+        """
+
     def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
-        """Return :meth:`loss`, and update from this batch what is not learned by gradients."""
+        """Return :meth:`loss`, and fit to this batch any part that is not learned by gradients."""
         return self.loss(inputs, target)
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:

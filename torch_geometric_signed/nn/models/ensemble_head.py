@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 from torch.nn import Linear, Parameter
-from torch.nn.functional import silu
+from torch.nn.functional import dropout, silu
 
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 
@@ -16,13 +16,17 @@ class EnsembleHead(torch.nn.Module):
 
     Trained apart and then averaged, they overfit far less than one wide MLP. Their output corrects
     a baseline. For a pair with an end of which nothing is known, it counts only as far as training
-    met such pairs: without any, it would be an extrapolation.
+    met such pairs: without any, it would be an extrapolation. In training, each MLP does without
+    another ``dropout`` share of its inputs at each step.
     """
 
     isolated_seen: Tensor
 
-    def __init__(self, pair_channels: int, node_channels: int, hidden: int, members: int) -> None:
+    def __init__(
+        self, pair_channels: int, node_channels: int, hidden: int, members: int, dropout: float = 0
+    ) -> None:
         super().__init__()
+        self.dropout = dropout
         self.lin_pair = StandardisedLinear(pair_channels, members * hidden)
         self.lin_ends = Linear(3 * node_channels, members * hidden, bias=False)
         self.weight = Parameter(torch.empty(members, hidden, hidden // 2))
@@ -51,11 +55,22 @@ class EnsembleHead(torch.nn.Module):
         return out * torch.where(isolated, trust, 1).prod(dim=1)
 
     def count_isolated(self, isolated: Tensor) -> None:
-        """Note the training pairs that have an isolated end."""
+        """Note the training pairs that have an isolated end; each must come only once."""
         self.isolated_seen += isolated.sum(dim=0)
 
     def _score(self, features: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        h = self.lin_pair(features).addmm(torch.cat([a, b, a * b], dim=1), self.lin_ends.weight.t())
-        h = silu(h).unflatten(1, self.weight.shape[:2]).transpose(0, 1)
-        h = silu(torch.baddbmm(self.bias, h, self.weight))
-        return torch.baddbmm(self.out_bias, h, self.out_weight).squeeze(2)
+        weight, bias = self.lin_pair.folded(self._mask(features))
+        ends = torch.cat([a, b, a * b], dim=1)
+        # With a column for each pair, each member's rows are contiguous.
+        h = torch.addmm(bias.unsqueeze(1), weight, features.t())
+        h = h.addmm(self.lin_ends.weight * self._mask(ends), ends.t())
+        h = silu(h).unflatten(0, self.weight.shape[:2])
+        h = silu(torch.baddbmm(self.bias.mT, self.weight.mT, h))
+        return torch.baddbmm(self.out_bias, self.out_weight.mT, h).squeeze(1)
+
+    def _mask(self, x: Tensor) -> Tensor | float:
+        """Return factors for the first layer's weights, which drop columns of its input."""
+        if not (self.training and self.dropout):
+            return 1.0
+        members, hidden = self.weight.shape[:2]
+        return dropout(x.new_ones(members, x.size(1)), self.dropout).repeat_interleave(hidden, 0)

@@ -1,11 +1,17 @@
+from collections.abc import Iterable
+from typing import Any
+
+import torch
 from torch import Tensor
 from torch.nn import LayerNorm, ModuleList
 
 from torch_geometric_signed import features
-from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.features.base import names, pair_rows
+from torch_geometric_signed.features.degrees import DIRECTIONS, SIGNS
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn import DirectedSignedConv, PolarityEncoding
 from torch_geometric_signed.nn.models.base import Inputs, Layers, LinkSignModel, receivers
+from torch_geometric_signed.nn.models.boosted_trees import BlendedTrees
 from torch_geometric_signed.nn.models.ensemble_head import EnsembleHead
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 from torch_geometric_signed.ops import SignedAdjacency
@@ -14,34 +20,42 @@ from torch_geometric_signed.ops import SignedAdjacency
 class SignedPairGNN(LinkSignModel):
     r"""A directed signed GNN whose head also sees the evidence for the pair itself.
 
-    With node features :math:`x`, pair features :math:`f` whose first column :math:`f_0` is the
-    :class:`~torch_geometric_signed.features.TendencyLogit`, and :math:`M` small MLPs:
+    The node features :math:`x` hold the results of two rounds of message passing without
+    parameters. With pair features :math:`f` whose first column :math:`f_0` is a baseline, such as
+    the :class:`~torch_geometric_signed.features.TendencyLogit`, and :math:`M` small MLPs:
 
     .. math::
         h^0 = W x, \quad
         h^{k+1} = h^k + \mathrm{DirectedSignedConv}(\mathrm{ReLU}(\mathrm{LN}(h^k))), \\
-        \mathrm{logit}_{uv} = f_{uv,0} + \frac{1}{M} \sum_m \mathrm{MLP}_m(f_{uv}, h_u, h_v)
+        \mathrm{out}_{uv} = f_{uv,0} + \frac{1}{M} \sum_m \mathrm{MLP}_m(f_{uv}, h_u, h_v)
 
     No parameter belongs to a node, so a trained model scores any graph. ``node_features`` and
     ``pair_features`` name the columns.
 
     Args:
         channels: The width of the node embeddings.
-        num_layers: The number of convolutions.
+        num_layers: The number of learned convolutions. Without any, a step costs only what its
+            pairs cost, whatever the size of the graph.
         hidden: The width of each MLP in the head.
-        members: The number of MLPs, whose logits are averaged.
+        members: The number of MLPs, whose outputs are averaged.
+        dropout: The share of its inputs that each MLP does without in a training step.
+        propagate: Whether the node features include their neighbours' means.
         encode_polarity: Add :class:`PolarityEncoding` of the neighbours to the node inputs.
         paths: Whether to count the short paths between a pair.
-        path_budget: The ``budget`` of that count.
-        rank: The rank of the factorisations that say which nodes are alike; 0 for none.
+        path_budget: The ``budget`` of that count; with 0, paths of three steps are left out.
+        rank: The rank of the SVDs that say which nodes are alike; 0 for none.
+        factors: The rank of the logistic factorisations of the signs; 0 for none.
+        num_trees: The number of boosted trees on the pair features, which :meth:`refine` fits and
+            blends into the output.
         max_camps: The most opposed camps to look for; 0 for none.
         feature_channels: The width of the graph's ``x``.
         weights: Whether the graph has an ``edge_weight``.
         times: Whether it has an ``edge_time``.
+        predict_weights: Return signed weights, in units of their root mean square, and not logits.
 
     Shapes:
-        - **input:** ``pairs`` ``[2, P]``, ``x`` ``[N, node_features.width]``, the graph,
-          ``pair_attr`` ``[P, pair_features.width]``, ``isolated`` ``[P, 2]``
+        - **input:** ``pairs`` ``[2, P]``, ``x`` ``[N, node_features.width]``, ``pair_attr``
+          ``[P, pair_features.width]``, ``isolated`` ``[P, 2]``, and for learned layers the graph
         - **output:** ``[P]``
 
     Example:
@@ -57,58 +71,73 @@ class SignedPairGNN(LinkSignModel):
         self,
         channels: int = 32,
         *,
-        num_layers: int = 2,
+        num_layers: int = 0,
         hidden: int = 32,
         members: int = 8,
+        dropout: float = 0.0,
+        propagate: bool = True,
         encode_polarity: bool = False,
         paths: bool = True,
-        path_budget: int | None = 256,
+        path_budget: int | None = 0,
         rank: int = 32,
+        factors: int = 16,
+        num_trees: int = 0,
         max_camps: int = 10,
         feature_channels: int = 0,
         weights: bool = False,
         times: bool = False,
+        predict_weights: bool = False,
     ) -> None:
         super().__init__()
         self.num_hops = num_layers + encode_polarity
-        self.node_features = features.NodeFeatures(
+        own = features.NodeFeatures(
             features.Degrees(),
             features.AttributeSums(weights, times),
             features.Tendencies(),
             features.Polarities(),
             features.NodeAttributes(feature_channels),
+            *[features.WeightStatistics()] * predict_weights,
         )
-        self.camps = [features.Camps(max_camps)] if max_camps else []
+        self.node_features = features.NodeFeatures(own, *_propagated(feature_channels) * propagate)
         self.pair_features = features.PairFeatures(
+            *[features.WeightBaseline(), features.WeightPaths()] * predict_weights,
             features.TendencyLogit(),
             *[features.SignVotes(rank)] * (rank > 0),
+            *[features.SignFactors(factors)] * (factors > 0),
+            *[features.Camps(max_camps)] if max_camps else [],
             features.ReverseAttributes(weights, times),
-            features.Ends(self.node_features, self.node_features),
+            features.Ends(own, own),
             *[features.Paths(path_budget)] * paths,
-            *self.camps,
         )
         self.lin = StandardisedLinear(self.node_features.width, channels)
         self.polarity = PolarityEncoding(channels) if encode_polarity else None
         self.norms = ModuleList(LayerNorm(channels) for _ in range(num_layers))
         self.convs = ModuleList(DirectedSignedConv(channels, channels) for _ in range(num_layers))
-        self.head = EnsembleHead(self.pair_features.width, channels, hidden, members)
+        self.head = EnsembleHead(self.pair_features.width, channels, hidden, members, dropout)
+        self.trees = BlendedTrees(num_trees, regression=predict_weights) if num_trees else None
 
     def forward(
         self,
         pairs: Tensor,
         x: Tensor,
-        adj: SignedAdjacency,
         pair_attr: Tensor,
         isolated: Tensor,
+        adj: SignedAdjacency | None = None,
         layers: Layers = None,
         each_member: bool = False,
     ) -> Tensor:
-        """Return the logit that each pair is positive; with ``each_member``, ``[M, P]``."""
-        h = self.embed(x, adj, layers)
-        out = pair_attr[:, 0] + self.head(pair_attr, *pair_rows(h, h, pairs), isolated)
-        return out if each_member else out.mean(dim=0)
+        """Return each pair's logit or weight; with ``each_member``, the MLPs' ``[M, P]``."""
+        if self.num_hops:
+            h = self.embed(x, adj, layers)
+            ends = pair_rows(h, h, pairs)
+        else:
+            ends = self.lin(x.index_select(0, pairs.flatten())).tensor_split(2)
+        out = pair_attr[:, 0] + self.head(pair_attr, *ends, isolated)
+        if each_member:
+            return out
+        return out.mean(dim=0) if self.trees is None else self.trees(pair_attr, out.mean(dim=0))
 
-    def embed(self, x: Tensor, adj: SignedAdjacency, layers: Layers = None) -> Tensor:
+    def embed(self, x: Tensor, adj: Any = None, layers: Layers = None) -> Tensor:
         """Return the node embeddings; ``layers`` gives each convolution edges of its own."""
         h = self.lin(x)
         if self.polarity is not None:
@@ -124,23 +153,34 @@ class SignedPairGNN(LinkSignModel):
 
     def summarise(self, data: Graph) -> Inputs:
         graph, isolated = features.VisibleGraph(data), features.Isolated()
-        for camps in self.camps:
-            camps(graph)  # First, or its matrices would need memory on top of the paths' tables.
-        return {
+        summary = {
             "pair_attr": self.pair_features(graph),
             "x": self.node_features(graph),
-            "adj": graph.adjacency(),
-            "layers": [graph.adjacency()] * len(self.convs),
             "isolated": features.Ends(isolated, isolated)(graph),
         }
+        if self.num_hops:
+            summary |= {"adj": graph.adjacency(), "layers": [graph.adjacency()] * len(self.convs)}
+        return summary
 
     def adapt(self, inputs: Inputs) -> None:
         self.lin.adapt(inputs["x"].index_select(0, inputs["pairs"].flatten()))
         self.head.lin_pair.adapt(inputs["pair_attr"])
 
-    def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
+    def observe(self, inputs: Inputs) -> None:
         self.head.count_isolated(inputs["isolated"])
-        return self.loss(inputs, target)
+
+    def refine(self, batches: Iterable[tuple[Inputs, Tensor]]) -> None:
+        if self.trees is not None:
+            rows, targets = zip(*((inputs["pair_attr"], y) for inputs, y in batches), strict=True)
+            self.trees.fit(torch.cat(rows), torch.cat(targets))
 
     def embeddings(self, summary: Inputs) -> Tensor:
-        return self.embed(summary["x"], summary["adj"])
+        return self.embed(summary["x"], summary.get("adj"))
+
+
+def _propagated(feature_channels: int) -> list[features.NodeFeature]:
+    """Return the neighbours' degrees, tendencies and attributes, and the tendencies of theirs."""
+    tendencies = features.NeighborMeans(features.Tendencies(), ("kindness", "standing"))
+    degrees = features.NeighborMeans(features.Degrees(), tuple(names(DIRECTIONS, SIGNS)))
+    attributes = features.NeighborMeans(features.NodeAttributes(feature_channels))
+    return [degrees, tendencies, attributes, features.NeighborMeans(tendencies)]

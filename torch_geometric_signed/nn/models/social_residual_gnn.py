@@ -143,9 +143,8 @@ class SocialResidualGNN(RatingModel):
         self.lin_item.adapt(item)
         self.head.lin_pair.adapt(inputs["pair_attr"])
 
-    def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
+    def observe(self, inputs: Inputs) -> None:
         self.head.count_isolated(inputs["isolated"])
-        return self.loss(inputs, target)
 
     def tastes(self, summary: Inputs) -> Tensor:
         return factorise([summary["residual"]], self.rank).rows

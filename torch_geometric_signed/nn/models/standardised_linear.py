@@ -33,5 +33,9 @@ class StandardisedLinear(Linear):
         self.scale = (variance + _VARIANCE_FLOOR).rsqrt() * 0.5
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight * self.scale
-        return linear(x, weight, self.bias - weight @ self.centre)
+        return linear(x, *self.folded())
+
+    def folded(self, mask: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """Return the weight and the bias for raw inputs, with the weight times a ``mask``."""
+        weight = self.weight * (self.scale * mask)
+        return weight, self.bias - weight @ self.centre
