@@ -21,7 +21,7 @@ from torch_geometric_signed.estimators.pairs import numbered_pairs, pair_columns
 from torch_geometric_signed.estimators.recipes import Recipe
 from torch_geometric_signed.estimators.saving import load_estimator, save_estimator
 from torch_geometric_signed.graph import Graph
-from torch_geometric_signed.io.columns import as_numbers, label_pairs
+from torch_geometric_signed.io.columns import as_times, label_pairs
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.tasks import Task
 from torch_geometric_signed.train.validation import hold_out
@@ -54,6 +54,8 @@ class GraphEstimator(BaseEstimator):
     validation_scores_: dict[str, float]
     validation_baseline_: dict[str, float]
     _feature_names: list[str] | None = None
+    #: How the command read the training table, so that it reads later ones alike.
+    _read_options: dict[str, Any] | None = None
 
     def save(self, path: AnyPath) -> None:
         """Write all that prediction needs, the training graph included, to one file, atomically."""
@@ -131,7 +133,7 @@ class GraphEstimator(BaseEstimator):
         given = self.task.edges(X) if isinstance(X, Data | HeteroData) else None
         if time is None and given is not None:
             time = given.get("edge_label_time")
-        time = None if time is None else as_numbers(time, "time", pairs.size(1))
+        time = None if time is None else as_times(time, "time", pairs.size(1))
         ordered = not getattr(self, "undirected_", False)
         held = are_held(self.task.edges(self.graph_), pairs, time, ordered)
         if given is not None:
@@ -164,8 +166,12 @@ class GraphEstimator(BaseEstimator):
                 warnings.warn(f"The model {self.model_name_!r} uses no {option}", stacklevel=3)
 
     @property
+    def predictor_(self) -> train.Predictor:
+        return self._predictor
+
+    @property
     def model_(self) -> Any:
-        return self.predictor_.model
+        return self._predictor.model
 
     @property
     def graph_(self) -> Graph:
@@ -173,7 +179,7 @@ class GraphEstimator(BaseEstimator):
 
     @property
     def batch_size_(self) -> int | None:
-        return self.predictor_.batching and self.predictor_.batching.size
+        return self._predictor.batching and self._predictor.batching.size
 
     def _recipe(self) -> tuple[str | None, Recipe]:
         if isinstance(self.model, Recipe):
@@ -239,8 +245,9 @@ class GraphEstimator(BaseEstimator):
                 map_folder=map_folder,
             )
             self.history_ = trainer.run(self.verbose)
-        self.predictor_ = train.Predictor(model, data, batching, self.task)
-        self.model_name_, self.model_arguments_ = name, arguments
+        self._predictor = train.Predictor(model, data, batching, self.task)
+        self.model_name_, self.model_arguments_, self._read_options = name, arguments, None
+        self._seed = seed
         self.validation_scores_, self.validation_baseline_ = {}, {}
         if validation is None or trainer.validation_output is None:
             return None
@@ -250,13 +257,15 @@ class GraphEstimator(BaseEstimator):
     def _training_task(self, data: Graph) -> Task:
         return self.task
 
+    def _asked_settings(self, recipe: Recipe) -> train.TrainSettings:
+        for option in self.train_options or {}:
+            check_choice("training option", option, [f.name for f in fields(train.TrainSettings)])
+        return replace(recipe.settings, **self.train_options or {})
+
     def _settings(
         self, recipe: Recipe, data: Graph, device: torch.device, ranks: train.Ranks, is_mapped: bool
     ) -> train.TrainSettings:
-        options = self.train_options or {}
-        for option in options:
-            check_choice("training option", option, [f.name for f in fields(train.TrainSettings)])
-        settings = replace(recipe.settings, **options)
+        options, settings = self.train_options or {}, self._asked_settings(recipe)
         if self.batch_size != "auto" or settings.batch_size is None:
             size = plan.chosen_batch_size(self.batch_size, data, device, is_mapped)
             settings = replace(settings, batch_size=size)
@@ -267,7 +276,7 @@ class GraphEstimator(BaseEstimator):
         return plan.with_more_steps(settings, self.task.edges(data).num_edges, ranks.size)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+        return hasattr(self, "_predictor")
 
 
 def run(predictor: train.Predictor, pairs: Tensor) -> np.ndarray:

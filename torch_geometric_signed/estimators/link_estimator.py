@@ -1,6 +1,7 @@
 """What the estimators of links' signs and of their weights share."""
 
 import warnings
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,37 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed.analysis import pair_evidence
 from torch_geometric_signed.estimators.base import AnyPath, GraphEstimator, Validated, run
+from torch_geometric_signed.estimators.held_rows import held_times
 from torch_geometric_signed.estimators.inputs import (
     check_not_sliced,
     checked_signed_graph,
     with_features,
 )
-from torch_geometric_signed.estimators.pairs import headings_of, known_edges, node_numbers
+from torch_geometric_signed.estimators.new_links import graph_of, links_of, mirrored
+from torch_geometric_signed.estimators.pairs import (
+    headings_of,
+    known_edges,
+    node_numbers,
+    numbered_pairs,
+)
 from torch_geometric_signed.estimators.recipes import Recipe
-from torch_geometric_signed.graph import keep_edges, last_of_repeats, pair_keys, seems_undirected
-from torch_geometric_signed.io.columns import signed_graph, split_columns
-from torch_geometric_signed.io.ids import IdMap
+from torch_geometric_signed.features.history import LinkLog, Links
+from torch_geometric_signed.graph import (
+    Graph,
+    compacted,
+    keep_edges,
+    last_of_repeats,
+    pair_keys,
+    seems_undirected,
+)
+from torch_geometric_signed.io.columns import (
+    as_numbers,
+    as_times,
+    pair_ids,
+    signed_graph,
+    split_columns,
+)
+from torch_geometric_signed.io.ids import IdMap, as_ids
 from torch_geometric_signed.io.two_sided import as_two_sided, end_maps, from_two_sided
 from torch_geometric_signed.io.vocabulary import are_two_kinds
 from torch_geometric_signed.train import Predictor
@@ -30,12 +52,14 @@ from torch_geometric_signed.transforms import CoalesceSigned, ToUndirectedSigned
 
 # Two isolated nodes stand for an unknown source and an unknown target.
 SPARE_NODES = 2
+_MANY_PAIRS = 10
 
 
 class LinkEstimator(GraphEstimator):
     """Turns users' links into a model's graph, and their pairs of ids into its outputs."""
 
     roles = ("source", "target")
+    _pending: LinkLog
 
     def __init__(
         self,
@@ -80,6 +104,68 @@ class LinkEstimator(GraphEstimator):
     def id_maps_(self) -> tuple[IdMap, IdMap]:
         return self._end_maps
 
+    @property
+    def predictor_(self) -> Predictor:
+        """The model with its graph, into which updates are merged when it is next needed."""
+        if len(self._pending):
+            old = self._predictor
+            data = graph_of(links_of(old.data).join(self._pending.links), old.data, len(self.ids_))
+            x, data = data.x, compacted(self._model_graph(data, False, None))
+            data.x = None if x is None else pad(x, (0, 0, 0, SPARE_NODES))
+            self._predictor = Predictor(old.model, data.to(old.graph_device), old.batching)
+            self._pending = LinkLog()
+        return self._predictor
+
+    def _update(self, X: Any, y: Any, weight: Any, time: Any) -> Links:
+        """Take in new links, and return them. Nothing changes unless all of them are valid."""
+        columns, links = self._new_links(X, y, weight, time)
+        if not self.model_.reads_graph:
+            raise ValueError(f"The model {self.model_name_!r} learns links only by a new fit")
+        if not self.model_.inductive and (numbered_pairs(columns, self.id_maps_) < 0).any():
+            raise ValueError(f"The model {self.model_name_!r} takes no new ids; the default does")
+        links = self._numbered(links, columns, self.id_maps_)
+        self._pending.update(links)
+        return links
+
+    def _numbered(self, links: Links, columns: list[Any], maps: tuple[IdMap, IdMap]) -> Links:
+        """Fill in the links' ends, for which the maps grow; an undirected link comes both ways."""
+        source, target = (ids.extend(c).numpy() for ids, c in zip(maps, columns, strict=True))
+        links = links._replace(source=source, target=target)
+        return mirrored(links) if self.undirected_ else links
+
+    def _new_links(self, X: Any, y: Any, weight: Any, time: Any) -> tuple[list[Any], Links]:
+        """Return the checked ids of links that follow the training links, and their values."""
+        X, own = self._given(X), self._predictor.data
+        kept = {"weight": "edge_weight" in own, "time": held_times(own) is not None}
+        if isinstance(X, Data):
+            _refuse_beside_graph(y, weight, time)
+            data = checked_signed_graph(X)
+            columns, sign = pair_ids(data, data.edge_index), data.edge_sign.numpy()
+            if unused := [name for name in kept if f"edge_{name}" in data and not kept[name]]:
+                warnings.warn(f"The model uses no {' and no '.join(unused)}", stacklevel=4)
+            weight = data.get("edge_weight", np.ones(len(sign))) if kept["weight"] else None
+            time = data.get("edge_time") if kept["time"] else None
+        else:
+            columns = [as_ids(column) for column in self._columns(X)]
+            sign, weight = self._new_values(y, weight, len(columns[0]))
+        for name, value in (("weight", weight), ("time", time)):
+            if kept[name] != (value is not None):
+                how = "with" if kept[name] else "without"
+                raise ValueError(
+                    f"The model was fitted {how} '{name}', so new links must come {how}"
+                )
+        count = len(sign)
+        weight = np.ones(count) if weight is None else as_numbers(weight, "weight", count).numpy()
+        time = np.zeros(count) if time is None else self._times(time, count)
+        return columns, Links(sign, sign, sign, np.abs(weight), time)
+
+    def _times(self, time: Any, length: int) -> np.ndarray:
+        return as_times(time, "time", length).numpy()
+
+    def _new_values(self, y: Any, weight: Any, length: int) -> tuple[np.ndarray, Any]:
+        """Return the signs and the weights of links that follow the training links."""
+        raise NotImplementedError
+
     def _labelled(self, y: Any, length: int, **given: Any) -> tuple[Tensor, Any]:
         """Return the signs and the weights of the training links."""
         raise NotImplementedError
@@ -94,8 +180,7 @@ class LinkEstimator(GraphEstimator):
         """Return a checked graph from the arguments of ``fit``, and the headings of its ids."""
         names = None
         if isinstance(X, Data | HeteroData):
-            if any(value is not None for value in (y, time, *given.values())):
-                raise ValueError("A graph brings its own signs, weights and times: pass it alone")
+            _refuse_beside_graph(y, time, *given.values())
             data = _flat(X, self.bipartite)
         elif y is None:
             raise ValueError(f"The {self.task.name} 'y' are missing")
@@ -115,7 +200,7 @@ class LinkEstimator(GraphEstimator):
         self, data: Data, checkpoint: AnyPath | None, map_folder: AnyPath | None
     ) -> Validated | None:
         """Fit the model to a checked graph, which is used up."""
-        undirected = seems_undirected(data) if self.undirected is None else self.undirected
+        undirected = self._is_undirected(data)
         ids, bipartite, scaling = IdMap.of_nodes(data), bool(data.get("bipartite")), None
         if data.x is not None:
             spread, centre = torch.std_mean(data.x, dim=0, correction=0)
@@ -133,11 +218,15 @@ class LinkEstimator(GraphEstimator):
             return validation._replace(output=np.asarray(mean))
         return validation
 
+    def _is_undirected(self, data: Data) -> bool:
+        return seems_undirected(data) if self.undirected is None else self.undirected
+
     def _check_labels(self, data: Data) -> None:
         """Refuse links from which nothing can be learned."""
 
     def _set_ids(self, ids: IdMap) -> None:
         self.ids_, self._end_maps = ids, end_maps(ids, self.bipartite_)
+        self._pending = LinkLog()
 
     def _model_graph(self, data: Data, undirected: bool, scaling: Tensor | None) -> Data:
         """Return one edge for each pair, with the spare nodes and without ids."""
@@ -154,19 +243,25 @@ class LinkEstimator(GraphEstimator):
         check_is_fitted(self)
         return _flat(X, self.bipartite_) if isinstance(X, Data | HeteroData) else X
 
-    def _outputs(self, X: Any, graph: Data | HeteroData | None) -> np.ndarray:
-        """Return the model's output for each pair, from its own links or from those of a graph."""
-        columns = self._columns(X)
+    def _context(self, X: Any, graph: Graph | None) -> Data | None:
+        """Return the graph that a call brings to predict from, if it brings one."""
+        check_is_fitted(self)
         if graph is not None and not self.model_.reads_graph:
             raise ValueError(f"The model {self.model_name_!r} cannot predict from another 'graph'")
         graph = X if graph is None and isinstance(X, Data | HeteroData) else graph
-        maps, predictor = self.id_maps_, self.predictor_
-        if graph is not None:
-            ids, predictor = self._other_graph(self._given(graph))
-            maps = end_maps(ids, self.bipartite_)
-        spare = predictor.data.num_nodes - SPARE_NODES
-        ends = enumerate(zip(columns, maps, self.roles, strict=True))
-        pairs = torch.stack([node_numbers(*end, spare + k) for k, end in ends])
+        return None if graph is None else checked_signed_graph(self._given(graph))
+
+    def _pairs(self, X: Any, ids: IdMap, is_live: bool = False) -> Tensor:
+        """Return node numbers, with those of the spare nodes for unknown ids."""
+        columns, maps = self._columns(X), end_maps(ids, self.bipartite_)
+        ends = list(zip(columns, maps, self.roles, (len(ids), len(ids) + 1), strict=True))
+        if is_live:  # New ids are usual there, unless no id at all is known.
+            pairs = torch.stack([own.lookup(column, spare) for column, own, _, spare in ends])
+            if pairs.size(1) < _MANY_PAIRS or pairs.min() < len(ids):
+                return pairs
+        return torch.stack([node_numbers(*end) for end in ends])
+
+    def _outputs(self, predictor: Predictor, pairs: Tensor) -> np.ndarray:
         if not self.undirected_:
             return run(predictor, pairs)
         # Sorted first, so that both orders of a pair get the very same number.
@@ -175,9 +270,11 @@ class LinkEstimator(GraphEstimator):
         both_ways = run(predictor, torch.cat([pairs, pairs.flip(0)], dim=1))
         return both_ways.reshape(2, len(keys)).mean(axis=0)[inverse.cpu().numpy()]
 
-    def _other_graph(self, graph: Data) -> tuple[IdMap, Predictor]:
-        graph = checked_signed_graph(graph)
-        ids = IdMap.of_nodes(graph)
+    def _on_graph(self, graph: Data | None) -> tuple[IdMap, Predictor]:
+        """Return the ids and the predictor of a checked graph, or else the model's own."""
+        if graph is None:
+            return self.ids_, self.predictor_
+        ids, graph = IdMap.of_nodes(graph), copy(graph)
         if "edge_time" not in self.graph_:
             graph.edge_recorded, graph.edge_time = graph.get("edge_time"), None
         if "x" in graph and "x" in self.graph_ and graph.x.size(1) != self.graph_.x.size(1):
@@ -227,6 +324,11 @@ class LinkEstimator(GraphEstimator):
         self.undirected_, self.bipartite_ = content["undirected"], content.get("bipartite", False)
         self.feature_scaling_ = content["feature_scaling"]
         self._set_ids(IdMap(content["ids"]))
+
+
+def _refuse_beside_graph(*arguments: Any) -> None:
+    if any(value is not None for value in arguments):
+        raise ValueError("A graph brings its own signs, weights and times: pass it alone")
 
 
 def _flat(graph: Data | HeteroData, bipartite: bool | None) -> Data:

@@ -21,11 +21,9 @@ class LinkWeightRegressor(RegressorMixin, LinkEstimator):
     """Predict the signed strengths of links, such as ratings from -10 to 10, from the other links.
 
     The arguments are those of :class:`LinkSignClassifier`. Predictions lie within the range of the
-    training weights.
+    weights that they are made from.
 
     Attributes:
-        weight_range_: The lowest and the highest training weight.
-        weight_unit_: Their root mean square, which is the unit of the torch module's output.
         validation_scores_: :meth:`evaluate` on the validation edges; empty if there were none.
         validation_baseline_: :meth:`baseline` on the same edges.
 
@@ -66,17 +64,24 @@ class LinkWeightRegressor(RegressorMixin, LinkEstimator):
         data.edge_recorded, data.edge_time = data.get("edge_time"), None
         validation = self._fit_links(data, checkpoint, map_folder)
         self._feature_names = names
-        low, high = self.task.labels(self.graph_).aminmax()
-        self.weight_range_, self.weight_unit_ = (float(low), float(high)), _unit(self.graph_)
         if validation is not None:
-            truth = validation.target * self.weight_unit_
-            self.validation_scores_ = self.task.metrics(truth, self._weights(validation.output))
+            truth = validation.target * _unit(self.graph_)
+            weights = self._weights(validation.output, self.graph_)
+            self.validation_scores_ = self.task.metrics(truth, weights)
             self.validation_baseline_ = self._baseline(truth)
         return self
 
     def predict(self, X: ArrayLike | Graph, *, graph: Graph | None = None) -> np.ndarray:
         """Return each pair's signed weight, by default from the training links."""
-        return self._weights(self._outputs(X, graph))
+        ids, predictor = self._on_graph(self._context(X, graph))
+        return self._weights(self._outputs(predictor, self._pairs(X, ids)), predictor.data)
+
+    def update(
+        self, X: ArrayLike | Graph, y: ArrayLike | None = None, *, time: ArrayLike | None = None
+    ) -> Self:
+        """Take in new links and nodes without training. The arguments are those of :meth:`fit`."""
+        self._update(X, y, None, time)
+        return self
 
     def evaluate(
         self, X: ArrayLike, y: ArrayLike | None = None, *, time: ArrayLike | None = None
@@ -117,8 +122,10 @@ class LinkWeightRegressor(RegressorMixin, LinkEstimator):
         truth = as_numbers(y, "y", len(self._columns(X)[0])).numpy()
         return truth, self._rows_to_score(X, time, may_all_be_held)
 
-    def _weights(self, output: np.ndarray) -> np.ndarray:
-        return (output * self.weight_unit_).clip(*self.weight_range_)
+    def _weights(self, output: np.ndarray, data: Data) -> np.ndarray:
+        if data.num_edges == 0:
+            raise ValueError("There are no links to predict from")
+        return (output * _unit(data)).clip(*map(float, self.task.labels(data).aminmax()))
 
     def _baseline(self, truth: np.ndarray) -> dict[str, float]:
         mean = float(self.task.labels(self.graph_).mean())
@@ -131,14 +138,12 @@ class LinkWeightRegressor(RegressorMixin, LinkEstimator):
         weight = as_numbers(y, "y", length)
         return weight.sign(), weight
 
-    def _fitted(self) -> dict[str, Any]:
-        return super()._fitted() | {"range": self.weight_range_, "unit": self.weight_unit_}
-
-    def _restore(self, content: dict[str, Any]) -> None:
-        super()._restore(content)
-        self.weight_range_, self.weight_unit_ = tuple(content["range"]), content["unit"]
+    def _new_values(self, y: Any, weight: Any, length: int) -> tuple[np.ndarray, Any]:
+        sign, weight = self._labelled(y, length)
+        return sign.numpy(), weight
 
 
 def _unit(data: Data) -> float:
+    """Return the weights' root mean square, which is the unit of the torch module's output."""
     weight = data.edge_weight.double() * data.edge_sign
     return float(torch.linalg.vector_norm(weight)) / len(weight) ** 0.5 or 1.0

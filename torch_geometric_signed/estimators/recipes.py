@@ -25,10 +25,13 @@ class Recipe:
             returns a model. It gets those of ``num_nodes``, ``num_users``, ``num_items`` and
             ``feature_channels`` that it names as arguments, and the estimator's ``model_options``.
         settings: The defaults that the estimator's ``train_options`` change.
+        forecasts: Whether timed links train a forecaster beside this model, which then only fills
+            in signs. It needs the arguments of ``SignedPairGNN``.
     """
 
     build: Callable[..., PairModel]
     settings: TrainSettings = field(default_factory=TrainSettings)
+    forecasts: bool = False
 
 
 _PAIR_GNN = TrainSettings(
@@ -44,12 +47,13 @@ _PAIR_GNN = TrainSettings(
     refine_below=65_000,
     num_neighbors=3,
 )
+_DEFAULT = partial(SignedPairGNN, dropout=0.05, num_trees=100)
 _SMALL = partial(SignedPairGNN, channels=16, propagate=False, rank=0, factors=0, members=2)
 _FAST = TrainSettings(steps=64, lr=0.02, folds=4, reuse=8, parts=4, max_targets=8192, eval_every=64)
 _EMBEDDING = TrainSettings(steps=120, lr=0.02, reuse=12, eval_every=20, max_targets=1 << 17)
 SIGN_MODELS = {
-    "pair-gnn": Recipe(partial(SignedPairGNN, dropout=0.05, num_trees=80), _PAIR_GNN),
-    "pair-gnn-fast": Recipe(_SMALL, _FAST),
+    "pair-gnn": Recipe(_DEFAULT, _PAIR_GNN, forecasts=True),
+    "pair-gnn-fast": Recipe(_SMALL, _FAST, forecasts=True),
     "sinp": Recipe(
         partial(SiNP, spectral_channels=16),
         TrainSettings(steps=160, lr=0.02, reuse=8, eval_every=20, max_targets=1 << 17),
@@ -66,7 +70,7 @@ SIGN_MODELS = {
 }
 WEIGHT_MODELS = {
     "pair-gnn": Recipe(
-        partial(SignedPairGNN, dropout=0.05, num_trees=120, predict_weights=True),
+        partial(_DEFAULT, predict_weights=True),
         replace(_PAIR_GNN, weight_decay=0.3),
     ),
     "pair-gnn-fast": Recipe(partial(_SMALL, predict_weights=True), _FAST),

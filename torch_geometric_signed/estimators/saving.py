@@ -36,6 +36,7 @@ def save_estimator(estimator: Any, path: str | os.PathLike[str]) -> None:
         "batching": estimator.predictor_.batching,
         "history": estimator.history_,
         "validation": [estimator.validation_scores_, estimator.validation_baseline_],
+        "read_options": estimator._read_options,
         "feature_names": list(getattr(estimator, "feature_names_in_", [])),
     }
     write_model_file(path, content | estimator._fitted())
@@ -68,10 +69,11 @@ def load_estimator(
     # Format 1 has no mini-batches.
     batching = train.Batching(*content["batching"]) if content.get("batching") else None
     graph.to(plan.graph_device(graph, target, model, batching, is_mapped=False))
-    out.predictor_ = train.Predictor(model, graph, batching, kind.task)
+    out._predictor = train.Predictor(model, graph, batching, kind.task)
     out.model_name_, out.model_arguments_ = name, arguments
     out.history_ = [train.Record(*record) for record in content["history"]]
     out.validation_scores_, out.validation_baseline_ = content["validation"]
     out.feature_names_in_ = content.get("feature_names")
+    out._read_options = content.get("read_options")
     out._restore(content)
     return out

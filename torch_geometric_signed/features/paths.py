@@ -6,8 +6,8 @@ from torch import Tensor
 from torch_geometric_signed.features.base import PairFeature, PairLookup, VisibleGraph, names
 from torch_geometric_signed.ops.paths import Neighborhoods
 
-# A step goes along (>) or against (<) a positive or a negative edge.
-_STEPS = ("+>", "->", "<+", "<-")
+#: A step goes along (>) or against (<) a positive or a negative edge.
+STEPS = ("+>", "->", "<+", "<-")
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Paths(PairFeature):
 
     @property
     def columns(self) -> list[str]:
-        out = ["reverse_positive", "reverse_negative", *names(["triads"], _STEPS, _STEPS)]
+        out = ["reverse_positive", "reverse_negative", *names(["triads"], STEPS, STEPS)]
         for length in (2,) if self.budget == 0 else (2, 3):
-            out += [*names(["paths", "share"], *[_STEPS] * length), f"paths_of_{length}"]
+            out += [*names(["paths", "share"], *[STEPS] * length), f"paths_of_{length}"]
         return out
 
     def compute(self, graph: VisibleGraph) -> PairLookup:

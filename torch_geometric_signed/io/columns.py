@@ -12,8 +12,9 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, Graph, labelled_store, labelled_type
 from torch_geometric_signed.io.ids import IdMap
+from torch_geometric_signed.io.times import parse_dates, seconds_since_1970
 from torch_geometric_signed.io.two_sided import joined_sides, without_side
-from torch_geometric_signed.io.vocabulary import columns_called
+from torch_geometric_signed.io.vocabulary import columns_called, is_number
 from torch_geometric_signed.ops.edges import checked_nodes
 
 
@@ -22,6 +23,8 @@ def split_columns(table: Any, name: str, *roles: str) -> list[Any]:
 
     They come in the order of ``roles``, as far as a frame's headings name those.
     """
+    if isinstance(table, np.ndarray) and table.shape[1:] == (len(roles),):
+        return list(table.T)
     frame = as_frame(table)
     if len(frame) == 0:
         return [np.empty(0, dtype=np.int64) for _ in roles]
@@ -63,16 +66,13 @@ def label_pairs(data: Graph) -> list[pd.Index]:
     return pair_ids(data, labelled_store(data).edge_label_index)
 
 
-def seconds_since_1970(dates: pd.Series) -> np.ndarray:
-    """Count dates without a time zone as UTC, and give NaN for a missing one."""
-    return (pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds().values
-
-
 def as_numbers(values: ArrayLike | Tensor, name: str, length: int) -> Tensor:
     """Return one finite 64-bit float for each row; dates become seconds since 1970."""
     column = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
     if column.shape not in ((length,), (length, 1)):
         raise ValueError(f"'{name}' must have one value for each of {length} rows: {column.shape}")
+    if column.dtype.kind in "iufb" and np.isfinite(column).all():
+        return torch.from_numpy(column.astype(np.float64).ravel())
     series = pd.Series(column.ravel()).infer_objects()
     if pd.api.types.infer_dtype(series) in ("date", "datetime", "datetime64"):
         series = pd.Series(seconds_since_1970(series))
@@ -83,6 +83,19 @@ def as_numbers(values: ArrayLike | Tensor, name: str, length: int) -> Tensor:
             f"'{name}' must be finite numbers, but row {row} (counting from 0) is {series[row]}"
         )
     return torch.from_numpy(numbers)
+
+
+def as_times(values: ArrayLike | Tensor, name: str, length: int) -> Tensor:
+    """Return :func:`as_numbers` of numbers, dates or ISO text. One time may stand for all rows."""
+    column = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
+    if column.size and isinstance(column.flat[0], str) and not is_number(column.flat[0]):
+        text = pd.Series(column.ravel(), dtype=object).astype(str).astype(object)
+        seconds = parse_dates(text, "ISO8601")
+        if np.isnan(seconds).any():
+            wrong = text[np.isnan(seconds)].iloc[0]
+            raise ValueError(f"'{name}' has {wrong!r}, which is not a date such as 2024-12-31")
+        column = seconds.reshape(column.shape)
+    return as_numbers(column.repeat(length) if column.ndim == 0 else column, name, length)
 
 
 def signed_graph(
@@ -106,7 +119,7 @@ def signed_graph(
     if weight is not None:
         data.edge_weight = as_numbers(weight, "weight", data.num_edges).abs().float()
     if time is not None:
-        data.edge_time = as_numbers(time, "time", data.num_edges)
+        data.edge_time = as_times(time, "time", data.num_edges)
     return data
 
 
@@ -140,7 +153,7 @@ def rating_graph(
     rates.edge_index = torch.stack([user_numbers[0], item_numbers[0]])
     rates.rating = as_numbers(rating, "ratings", rates.num_edges).float()
     if time is not None:
-        rates.edge_time = as_numbers(time, "time", rates.num_edges)
+        rates.edge_time = as_times(time, "time", rates.num_edges)
     if links is not None:
         data[LINKS].edge_index = torch.stack(user_numbers[1:3])
         data[LINKS].edge_sign = links[2]

@@ -52,6 +52,8 @@ def without_guard(id_: str) -> str:
 
 def as_ids(values: ArrayLike | Tensor) -> pd.Index:
     """Return ids as 64-bit integers if they are whole numbers, and as text otherwise."""
+    if isinstance(values, np.ndarray | pd.Index) and values.dtype == np.int64:
+        return pd.Index(values)
     index = pd.Index(values.cpu().numpy() if isinstance(values, Tensor) else values).infer_objects()
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index))
@@ -95,7 +97,16 @@ class IdMap:
     """
 
     def __init__(self, *columns: ArrayLike | Tensor) -> None:
-        self.ids: pd.Index = _joined(columns).unique()
+        self._index: pd.Index = _joined(columns).unique()
+        # Later ids by their text, with their numbers: an index cannot grow without being copied.
+        self._added: dict[str, tuple[int, Any]] = {}
+
+    @property
+    def ids(self) -> pd.Index:
+        if self._added:
+            self._index = _joined((self._index, [id_ for _, id_ in self._added.values()]))
+            self._added = {}
+        return self._index
 
     @classmethod
     def number(cls, *columns: Any) -> tuple["IdMap", tuple[Tensor, ...]]:
@@ -112,17 +123,35 @@ class IdMap:
         return out
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self._index) + len(self._added)
 
     def lookup(self, values: ArrayLike | Tensor, unknown: int = -1) -> Tensor:
         """Return each id's number, or ``unknown``."""
-        known, asked = self.ids, as_ids(values)
-        if known.dtype.kind != asked.dtype.kind:
-            known, asked = known.astype(str), asked.astype(str)
-        number = known.get_indexer(asked)
+        asked = as_ids(values)
+        number = self._numbers(asked)
         if asked.dtype.kind != "i" and (number < 0).any():  # They may come from our own output.
-            number[number < 0] = known.get_indexer(asked[number < 0].map(without_guard))
+            number[number < 0] = self._numbers(asked[number < 0].map(without_guard))
         return torch.from_numpy(np.where(number < 0, unknown, number))
+
+    def extend(self, values: ArrayLike | Tensor) -> Tensor:
+        """Return each id's number, after giving the next free ones to those that are new."""
+        asked = as_ids(values)
+        number = self._numbers(asked)
+        for row in (number < 0).nonzero()[0]:
+            number[row] = self._added.setdefault(str(asked[row]), (len(self), asked[row]))[0]
+        return torch.from_numpy(number)
+
+    def _numbers(self, asked: pd.Index) -> np.ndarray:
+        if (self._index.dtype.kind == "i") == (asked.dtype.kind == "i"):
+            number = self._index.get_indexer(asked)
+        elif asked.dtype.kind == "i":
+            number = self._index.get_indexer(asked.astype(str))
+        else:
+            number = self._index.astype(str).get_indexer(asked)
+        if self._added:
+            for row in (number < 0).nonzero()[0]:
+                number[row] = self._added.get(str(asked[row]), (-1,))[0]
+        return number
 
     def stored(self) -> Tensor | list[str]:
         """Return the ids in a form that a model file can hold, and the constructor takes."""

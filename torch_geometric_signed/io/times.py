@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_signed.io.cells import is_text, numbers_or_nan, reject
-from torch_geometric_signed.io.columns import seconds_since_1970
 from torch_geometric_signed.io.options import ReadOptions
 
 SKIP_TIME = "to leave times out, set the option 'skip_time'"
 
 _DAY_AND_MONTH = r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d\d)"
 _OFFSET = r":\d\d(?:\.\d+)?\s*(?:Z|[-+]\d\d(?::?\d\d)?)$"
+
+
+def seconds_since_1970(dates: pd.Series) -> np.ndarray:
+    """Count dates without a time zone as UTC, and give NaN for a missing one."""
+    return (pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds().values
 
 
 def parse_times(column: pd.Series, options: ReadOptions) -> np.ndarray:
@@ -26,7 +30,9 @@ def parse_times(column: pd.Series, options: ReadOptions) -> np.ndarray:
         return numbers
 
     distinct = column.drop_duplicates().astype(object)
-    readings = [_seconds(distinct, form) for form in _formats(distinct.iloc[0], options.dayfirst)]
+    readings = [
+        parse_dates(distinct, form) for form in _formats(distinct.iloc[0], options.dayfirst)
+    ]
     readings.sort(key=lambda seconds: np.isnan(seconds).sum())
     reject(distinct, np.isnan(readings[0]), f"is not a date spelled like the first; {SKIP_TIME}")
     if len(readings) > 1 and not np.isnan(readings[1]).any():
@@ -56,7 +62,7 @@ def _clock_format(text: str) -> str:
     return re.sub(r"\d+", lambda _: next(fields, ""), re.sub(r"[-+]\d\d:?\d\d$|Z$", "%z", text))
 
 
-def _seconds(dates: pd.Series, form: str) -> np.ndarray:
+def parse_dates(dates: pd.Series, form: str) -> np.ndarray:
     """Parse dates, with NaN for each that does not have this format."""
     if form == "mixed":  # It would guess the order of day and month for each cell.
         dates = dates.mask(dates.str.match(_DAY_AND_MONTH), "")

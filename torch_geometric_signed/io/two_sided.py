@@ -13,22 +13,30 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed.graph import labelled_type
-from torch_geometric_signed.io.ids import IdMap, TextIds
+from torch_geometric_signed.io.ids import IdMap, TextIds, as_ids
 from torch_geometric_signed.ops.edges import check_edge_index, checked_nodes
 
 SIDES = ("source", "target")
 
 
 class SideIds(IdMap):
-    """One side's plain ids, which are looked up as numbers of the whole graph."""
+    """A view of a two-sided graph's ids that takes one side's plain ones."""
 
-    def __init__(self, ids: IdMap, side: str) -> None:
-        is_own = ids.ids.str.startswith(f"{side}:")
-        super().__init__(without_side(ids.ids[is_own]))
-        self.numbers = torch.from_numpy(is_own.nonzero()[0])
+    def __init__(self, whole: IdMap, side: str) -> None:
+        self.whole, self.side = whole, side
+
+    @property
+    def ids(self) -> pd.Index:
+        return without_side(self.whole.ids[self.whole.ids.str.startswith(f"{self.side}:")])
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
     def lookup(self, values: Any, unknown: int = -1) -> Tensor:
-        return torch.cat([self.numbers, torch.tensor([unknown])])[super().lookup(values)]
+        return self.whole.lookup(with_side(as_ids(values), self.side), unknown)
+
+    def extend(self, values: Any) -> Tensor:
+        return self.whole.extend(with_side(as_ids(values), self.side))
 
 
 def end_maps(ids: IdMap, bipartite: bool) -> tuple[IdMap, IdMap]:

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
 # Pulls the fit towards "no change" as firmly as a few hundred examples would.
 _PRIOR = 10.0
+_REPEAT_PRIOR = 3.0
 
 
 class Calibration(NamedTuple):
@@ -17,8 +18,11 @@ class Calibration(NamedTuple):
     intercept: float = 0.0
     threshold: float = 0.5
 
+    def logit(self, output: np.ndarray) -> np.ndarray:
+        return self.slope * output.astype(float) + self.intercept
+
     def probability(self, logit: np.ndarray) -> np.ndarray:
-        return expit(self.slope * logit.astype(float) + self.intercept)
+        return expit(self.logit(logit))
 
 
 def calibrate(logit: np.ndarray, sign: np.ndarray) -> Calibration:
@@ -47,3 +51,16 @@ def best_threshold(p: np.ndarray) -> float:
     f1 = true_negative / (below + (1 - p).sum()) + true_positive / (len(p) - below + p.sum())
     best = np.where(p[:-1] < p[1:], f1, -1).argmax()
     return float(p[best : best + 2].mean())
+
+
+def repeat_bonus(logit: np.ndarray, previous: np.ndarray, sign: np.ndarray) -> float:
+    """Fit what the sign of a pair's ``previous`` link, or 0, should add to a forecast's logit.
+
+    Where pairs repeat, a model has learned that by itself, and this is near 0. Where they never do,
+    it is the prior: people seldom change their minds.
+    """
+
+    def objective(bonus: float) -> float:
+        return (bonus - _REPEAT_PRIOR) ** 2 / 2 - log_expit(sign * (logit + bonus * previous)).sum()
+
+    return float(minimize_scalar(objective).x)

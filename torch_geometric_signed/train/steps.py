@@ -64,6 +64,7 @@ class TrainingSteps:
         self.parts = settings.parts_of(folds.num_edges / len(folds), ranks.size)
         self.limit = settings.batch_size and settings.batch_size * ranks.size
         self.reuse = settings.reuse if folds.num_edges <= _KEPT_TARGETS else 1
+        self.num_targets = folds.num_edges
         #: The steps that it takes to predict every edge once.
         self.per_round = len(folds) * self.parts
         # A fit that will not get through all moments needs the latest ones most.

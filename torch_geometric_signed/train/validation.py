@@ -13,8 +13,8 @@ from torch_geometric_signed.train.distributed import Ranks
 from torch_geometric_signed.train.predictor import input_blocks, outputs
 from torch_geometric_signed.train.settings import Batching
 
-# Fewer held-out edges than this would stop training at random.
-_MIN_PAIRS = 10
+#: Fewer held-out edges than this would stop training at random.
+MIN_PAIRS = 10
 # With mini-batches, validation takes no more pairs than this: each keeps its sample in memory.
 MAX_SAMPLED_PAIRS = 1 << 14
 
@@ -30,7 +30,7 @@ def hold_out(
     limit = MAX_SAMPLED_PAIRS if is_sampled else num_edges
     is_held_out = task.split(data, min(share, limit / num_edges), undirected, seed)
     count = int(is_held_out.count_nonzero())
-    if count < _MIN_PAIRS or count == num_edges:
+    if count < MIN_PAIRS or count == num_edges:
         return None
     pairs, label = task.targets(data, is_held_out)
     data.update(task.keep(data, is_held_out.argsort(stable=True)))
@@ -46,8 +46,14 @@ class Validation:
     """Held-out pairs whose inputs are built once. Each rank scores a share, and all see all."""
 
     def __init__(
-        self, builder: BatchBuilder, pairs: Tensor, batching: Batching | None, ranks: Ranks
+        self,
+        builder: BatchBuilder,
+        pairs: Tensor,
+        target: Tensor,
+        batching: Batching | None,
+        ranks: Ranks,
     ) -> None:
+        self.target = target
         self.model, self.ranks, self.count = builder.model, ranks, pairs.size(1)
         self.share = torch.arange(self.count).tensor_split(ranks.size)[ranks.rank]
         own = pairs[:, self.share]

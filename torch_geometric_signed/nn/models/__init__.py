@@ -2,18 +2,22 @@
 
 from torch_geometric_signed.nn.models.base import LinkSignModel, PairModel, RatingModel
 from torch_geometric_signed.nn.models.essrec import ESSRec
+from torch_geometric_signed.nn.models.feature_ensemble import FeatureEnsemble
 from torch_geometric_signed.nn.models.offsets import Offsets
+from torch_geometric_signed.nn.models.signed_history import SignedHistory
 from torch_geometric_signed.nn.models.signed_pair_gnn import SignedPairGNN
 from torch_geometric_signed.nn.models.sinp import SiNP
 from torch_geometric_signed.nn.models.social_residual_gnn import SocialResidualGNN
 
 __all__ = [
     "ESSRec",
+    "FeatureEnsemble",
     "LinkSignModel",
     "Offsets",
     "PairModel",
     "RatingModel",
     "SiNP",
+    "SignedHistory",
     "SignedPairGNN",
     "SocialResidualGNN",
 ]

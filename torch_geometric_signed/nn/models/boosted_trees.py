@@ -1,13 +1,16 @@
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from torch import Tensor
 
-_LEAVES, _DEPTH = 14, 6
+_LEAVES, _DEPTH = 20, 6
 # Rows that walk down all trees at one time.
 _BLOCK = 4096
 # The trees' part in a blend.
-_SHARE = 0.4
+_SHARE = 0.45
+_MAX_ROWS = 65_000
 
 
 class BoostedTrees(torch.nn.Module):
@@ -53,8 +56,8 @@ class BoostedTrees(torch.nn.Module):
             learning_rate=0.07,
             max_leaf_nodes=_LEAVES,
             max_depth=_DEPTH,
-            max_features=0.25,
-            l2_regularization=5.0,
+            max_features=0.15,
+            l2_regularization=15.0,
             max_bins=63,
             early_stopping=False,
             random_state=0,
@@ -99,7 +102,14 @@ class BlendedTrees(torch.nn.Module):
         self.trees.reset_parameters()
         self.share.zero_()
 
-    def fit(self, x: Tensor, y: Tensor) -> None:
+    def fit(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Fit the trees to the first batches of features and labels, up to 65,000 rows or so."""
+        kept, count = [], 0
+        for batch in batches:
+            kept.append(batch)
+            if (count := count + len(batch[1])) >= _MAX_ROWS:
+                break
+        x, y = map(torch.cat, zip(*kept, strict=True))
         if y.min() < y.max():
             self.trees.fit(x, y)
             self.share.fill_(_SHARE)

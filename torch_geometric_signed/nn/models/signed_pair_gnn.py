@@ -1,7 +1,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import LayerNorm, ModuleList
 
@@ -79,8 +78,8 @@ class SignedPairGNN(LinkSignModel):
         encode_polarity: bool = False,
         paths: bool = True,
         path_budget: int | None = 0,
-        rank: int = 32,
-        factors: int = 16,
+        rank: int = 64,
+        factors: int = 32,
         num_trees: int = 0,
         max_camps: int = 10,
         feature_channels: int = 0,
@@ -127,15 +126,27 @@ class SignedPairGNN(LinkSignModel):
         each_member: bool = False,
     ) -> Tensor:
         """Return each pair's logit or weight; with ``each_member``, the MLPs' ``[M, P]``."""
-        if self.num_hops:
-            h = self.embed(x, adj, layers)
-            ends = pair_rows(h, h, pairs)
-        else:
-            ends = self.lin(x.index_select(0, pairs.flatten())).tensor_split(2)
-        out = pair_attr[:, 0] + self.head(pair_attr, *ends, isolated)
+        return self.decode(
+            pair_attr, *self.embed_ends(pairs, x, adj, layers), isolated, each_member
+        )
+
+    def decode(
+        self, pair_attr: Tensor, a: Tensor, b: Tensor, isolated: Tensor, each_member: bool = False
+    ) -> Tensor:
+        """Return the output from the pairs' features and their two ends' embeddings."""
+        out = pair_attr[:, 0] + self.head(pair_attr, a, b, isolated)
         if each_member:
             return out
         return out.mean(dim=0) if self.trees is None else self.trees(pair_attr, out.mean(dim=0))
+
+    def embed_ends(
+        self, pairs: Tensor, x: Tensor, adj: Any = None, layers: Layers = None
+    ) -> tuple[Tensor, Tensor]:
+        if self.num_hops:
+            h = self.embed(x, adj, layers)
+            return pair_rows(h, h, pairs)
+        first, second = pair_rows(x, x, pairs)
+        return self.lin(first), self.lin(second)
 
     def embed(self, x: Tensor, adj: Any = None, layers: Layers = None) -> Tensor:
         """Return the node embeddings; ``layers`` gives each convolution edges of its own."""
@@ -171,8 +182,7 @@ class SignedPairGNN(LinkSignModel):
 
     def refine(self, batches: Iterable[tuple[Inputs, Tensor]]) -> None:
         if self.trees is not None:
-            rows, targets = zip(*((inputs["pair_attr"], y) for inputs, y in batches), strict=True)
-            self.trees.fit(torch.cat(rows), torch.cat(targets))
+            self.trees.fit((inputs["pair_attr"], label) for inputs, label in batches)
 
     def embeddings(self, summary: Inputs) -> Tensor:
         return self.embed(summary["x"], summary.get("adj"))
