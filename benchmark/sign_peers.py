@@ -1,35 +1,54 @@
 """Other people's link sign predictors. Each maps (train, pairs, seed) to probabilities."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
+import scipy.sparse
 import torch
-from sklearn.linear_model import LogisticRegression
+from scipy.sparse.linalg import eigsh
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.nn import SignedGCN
 
-from torch_geometric_signed.features import TendencyLogit, VisibleGraph
+from torch_geometric_signed.features import (
+    Ends,
+    PairFeature,
+    ReverseAttributes,
+    SignVotes,
+    TendencyLogit,
+    VisibleGraph,
+    WeightBaseline,
+    WeightStatistics,
+)
 from torch_geometric_signed.features.spectral import truncated_svd
 from torch_geometric_signed.features.tendencies import fit_tendencies
 from torch_geometric_signed.io import to_pos_neg
 from torch_geometric_signed.loader import Folds
 from torch_geometric_signed.nn import PairEncoding
 from torch_geometric_signed.ops import SparseMatrix
+from torch_geometric_signed.tasks import SignTask, Task
 from torch_geometric_signed.transforms import RandomSplit
 
 # The settings of torch-geometric-signed-directed's example, with early stopping.
 WIDTH, LR, WEIGHT_DECAY, EVAL_EVERY, PATIENCE = 20, 0.01, 1e-3, 10, 10
 
 
-def trees(train: Data, pairs: Tensor, seed: int) -> np.ndarray:
+def trees(train: Data, pairs: Tensor, seed: int, task: Task | None = None) -> np.ndarray:
     """LightGBM, with each row's fold left out of its features.
 
     Those are degrees, the reverse edge, triads, weighted two-step paths, the logistic offsets, and
-    a rank-16 SVD of what the offsets leave over.
+    a rank-16 SVD of what the offsets leave over. Two sides get neighbours' votes too. With a
+    ``WeightTask`` they predict weights, also from the weights' offsets and the reverse weight.
     """
-    from lightgbm import LGBMClassifier
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    extras: list[PairFeature] = [SignVotes(16)] * bool(train.get("bipartite"))
+    if task is not None:
+        statistics = WeightStatistics()
+        extras += [WeightBaseline(), ReverseAttributes(weights=True), Ends(statistics, statistics)]
 
     def features(data: Data, pairs: Tensor) -> Tensor:
         graph = VisibleGraph(data)
@@ -39,19 +58,44 @@ def trees(train: Data, pairs: Tensor, seed: int) -> np.ndarray:
         left, right = truncated_svd(residual, 16, fit.residual)
         low_rank = (left[pairs[0]] * right[pairs[1]]).sum(dim=1, keepdim=True)
         offsets = [*fit.effect.t()[pairs], TendencyLogit()(graph)(pairs)]
+        more = [feature(graph)(pairs) for feature in extras]
         paths = PairEncoding(budget=0)(adj, pairs=pairs)
-        return torch.cat([*degree[pairs], paths, *offsets, low_rank], dim=1)
+        return torch.cat([*degree[pairs], paths, *offsets, low_rank, *more], dim=1)
 
-    timeless = Data(
-        edge_index=train.edge_index, edge_sign=train.edge_sign, num_nodes=train.num_nodes
-    )
+    timeless = copy(train).update({"edge_time": None})
     rows, labels = [], []
-    for graph, hidden, sign in Folds(timeless, undirected=False, seed=seed):
+    for graph, hidden, sign in Folds(timeless, task=task, undirected=False, seed=seed):
         rows.append(features(graph, hidden))
         labels.append(sign)
-    model = LGBMClassifier(n_estimators=300, learning_rate=0.03, colsample_bytree=0.6, verbose=-1)
+    kind = LGBMClassifier if task is None else LGBMRegressor
+    model = kind(n_estimators=300, learning_rate=0.03, colsample_bytree=0.6, verbose=-1)
     model.set_params(random_state=seed).fit(torch.cat(rows).numpy(), torch.cat(labels).numpy())
-    return model.predict_proba(features(train, pairs).numpy())[:, 1]
+    asked = features(train, pairs).numpy()
+    return model.predict_proba(asked)[:, 1] if task is None else model.predict(asked)
+
+
+def eigenvectors(train: Data, pairs: Tensor, seed: int, task: Task | None = None) -> np.ndarray:
+    """The leading eigenvectors of the centred, symmetrised and regularised signed adjacency.
+
+    A regression on their products, fitted to a hidden tenth of the links, weighs them.
+    """
+
+    def products(data: Data, pairs: Tensor) -> np.ndarray:
+        value, size = (task or SignTask()).labels(data).double().numpy(), (data.num_nodes,) * 2
+        matrix = scipy.sparse.csr_array((value - value.mean(), data.edge_index.numpy()), size)
+        degree = np.bincount(data.edge_index.flatten(), minlength=size[0])
+        scale = scipy.sparse.diags_array((degree + degree.mean()) ** -0.5)
+        start = np.random.default_rng(seed).normal(size=size[0])
+        vectors = eigsh(scale @ (matrix + matrix.T) @ scale, 8, which="LA", v0=start, tol=1e-3)[1]
+        vectors = scale @ vectors
+        vectors /= np.sqrt(np.square(vectors).mean(axis=0))
+        return np.arcsinh(vectors[pairs[0].numpy()] * vectors[pairs[1].numpy()])
+
+    timeless = copy(train).update({"edge_time": None})
+    graph, hidden, label = Folds(timeless, task=task, undirected=False, seed=seed)[0]
+    model = (LogisticRegression() if task is None else Ridge()).fit(products(graph, hidden), label)
+    asked = products(train, pairs)
+    return model.predict_proba(asked)[:, 1] if task is None else model.predict(asked)
 
 
 def gnn(name: str, train: Data, pairs: Tensor, seed: int, epochs: int) -> np.ndarray:

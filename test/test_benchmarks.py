@@ -20,10 +20,12 @@ def run(command, *paths):
     [
         ("layers.py --graphs tiny-graphs --widths 8 --seconds 0.001 --plot {}/p.png", "step_ms"),
         (
-            "link_signs.py generated --methods pair-gnn-fast pyg-signedgcn "
+            "link_signs.py generated --methods pair-gnn-fast eigenvectors pyg-signedgcn "
             "examples.own_model:Tiny --seeds 1 --peer-epochs 10",
             "auc",
         ),
+        ("link_weights.py generated --methods pair-gnn-fast eigenvectors --seeds 1", "rmse"),
+        ("streams.py generated --model pair-gnn-fast --peers tgn", "auc"),
         ("ratings.py generated --methods mean offsets --seeds 1", "rmse"),
         ("scaling.py sizes --millions 0.02 0.03 --edges-per-node 10 --steps 2", "targets/s"),
     ],

@@ -42,7 +42,8 @@ class NetworkSummary(NamedTuple):
     triangles: int  #: Ignoring direction, and pairs whose two directions disagree.
     balanced: float  #: The share of the cycles with an even number of negative sides.
     balanced_by_chance: float  #: The same if the signs were dealt at random.
-    most_distrusted: pd.DataFrame  #: ``node``, and its incoming ``negative`` and ``positive``.
+    #: The nodes whose incoming ``negative`` links most outnumber their ``positive`` ones.
+    most_distrusted: pd.DataFrame
     four_cycles: int | None  #: Counted in place of triangles if the graph has two sides.
 
 
@@ -78,7 +79,8 @@ def describe(data: Graph, top: int = 5) -> NetworkSummary:
     cycles, balanced = (_four_cycles if is_two_sided else _triangles)(upward, sign)
     mean_sign = float(sign.double().mean())
     table = {"node": IdMap.of_nodes(data).ids, "negative": degree[:, 1], "positive": degree[:, 0]}
-    distrusted = pd.DataFrame(table).query("negative > 0").nlargest(top, "negative")
+    distrusted = pd.DataFrame(table).query("negative > positive")
+    excess = (distrusted["negative"] - distrusted["positive"]).nlargest(top)
     return NetworkSummary(
         nodes=adj.size[0],
         positive=int(degree[:, 0].sum()),
@@ -90,7 +92,7 @@ def describe(data: Graph, top: int = 5) -> NetworkSummary:
         four_cycles=cycles if is_two_sided else None,
         balanced=_share(balanced, cycles),
         balanced_by_chance=(1 + mean_sign ** (4 if is_two_sided else 3)) / 2,
-        most_distrusted=distrusted.reset_index(drop=True),
+        most_distrusted=distrusted.loc[excess.index].reset_index(drop=True),
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.calibration import calibration_curve
 from sklearn.cluster import KMeans
@@ -50,6 +51,27 @@ def roc_and_calibration(sign: ArrayLike, p_positive: ArrayLike) -> Any:
     calibration.plot(*calibration_curve(truth, p_positive, n_bins=10)[::-1], "o-", color=_TRUST)
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    return figure
+
+
+def backtest_scores(table: pd.DataFrame, max_points: int = 40) -> Any:
+    """Plot a backtest over time. Neighbouring periods are joined, so that few points remain."""
+    figure, (shares, losses) = _figure(
+        {"title": "Negative links", "ylabel": "share of the links"},
+        {"title": "Error of the forecasts", "ylabel": "log loss (lower is better)"},
+    )
+    point = (table["links"].cumsum() - 1).to_numpy() * max_points // table["links"].sum()
+    means = table.mul(table["links"], axis=0).groupby(point).sum()
+    means = means.div(table["links"].groupby(point).sum(), axis=0)
+    start = table.index.to_series().groupby(point).first()
+    for axes, lines in (
+        (shares, {"expected": "expected by the model", "negative": "actual"}),
+        (losses, {"log_loss": "model", "rule_log_loss": "the target's recent record"}),
+    ):
+        for (column, label), color in zip(lines.items(), (_TRUST, _DISTRUST), strict=True):
+            axes.plot(start, means[column], ".-", color=color, label=label)
+        axes.tick_params(axis="x", labelrotation=30)
+        axes.legend()
     return figure
 
 

@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with messages_on_stderr():
             # Imported late, so that --help and usage errors do not wait for torch.
-            from torch_geometric_signed.cli import commands
+            from torch_geometric_signed.cli import commands, live
 
-            getattr(commands, args.command)(args)
+            (vars(commands) | vars(live))[args.command](args)
             sys.stdout.flush()
     except KeyboardInterrupt:
         print("pyg-signed: interrupted", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""One function for each command."""
+"""The commands that describe data, train a model, and use it."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_signed import analysis, plot
 from torch_geometric_signed.cli import output, sources
+from torch_geometric_signed.cli.models import like_training, load_model, meanings
 from torch_geometric_signed.cli.sources import Loaded
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.estimators import (
@@ -18,7 +19,6 @@ from torch_geometric_signed.estimators import (
     LinkWeightRegressor,
     SocialRecommender,
 )
-from torch_geometric_signed.estimators.base import GraphEstimator
 from torch_geometric_signed.estimators.held_rows import held_times
 from torch_geometric_signed.estimators.inputs import has_usable_times
 from torch_geometric_signed.estimators.pairs import numbered_pairs
@@ -88,6 +88,8 @@ def _fit(model: Any, table: Loaded, args: Namespace) -> None:
         output.note(f"Resuming from {args.checkpoint}.")
     model.fit(table.graph, checkpoint=args.checkpoint, map_folder=args.map_folder)
     model.feature_names_in_ = table.id_headings
+    if not isinstance(model, SocialRecommender):
+        model._read_options = meanings(args)
     if model.batch_size_ is not None:
         output.note(f"Trained on mini-batches of up to {model.batch_size_:,} pairs.")
     if is_first():
@@ -113,7 +115,7 @@ def fit_links(args: Namespace) -> None:
     output.note_rows(data, "links")
     if args.task == "signs" and has_usable_times(data):
         output.note(
-            "Learning to predict later links from earlier ones; --skip-time turns this off."
+            "Learning to forecast later links from earlier ones; --skip-time turns this off."
         )
     _fit(model, Loaded(data, headings), args)
     if not is_first():
@@ -154,27 +156,6 @@ def fit_ratings(args: Namespace) -> None:
             output.save_plots(args.plot, similarity=plot.link_similarity(model))
 
 
-def _load(args: Namespace) -> Any:
-    return GraphEstimator.load(args.path, device=args.device)
-
-
-def _like_training(schema: vocabulary.Schema, model: Any) -> vocabulary.Schema:
-    """Read a table as the model's training table was read."""
-    return schema._replace(
-        id_headings=tuple(getattr(model, "feature_names_in_", ())),
-        zero_is_neutral=getattr(model, "zero_", None) == "neutral",
-    )
-
-
-def _match_sides(args: Namespace, model: Any) -> None:
-    """Have a table read with as many sides as the model has."""
-    if hasattr(model, "bipartite_"):
-        if args.bipartite not in (None, model.bipartite_):
-            sides = "two sides" if model.bipartite_ else "one kind of node"
-            raise ValueError(f"the model was fitted with {sides}: leave the option 'bipartite' out")
-        args.model_is_bipartite = model.bipartite_
-
-
 def _pair_table(model: Any, columns: list[Any]) -> pd.DataFrame:
     """Return the ids without headings, and note how many pairs have an unknown one."""
     unknown = int((numbered_pairs(columns, model.id_maps_) < 0).any(dim=0).sum())
@@ -185,17 +166,18 @@ def _pair_table(model: Any, columns: list[Any]) -> pd.DataFrame:
 
 
 def predict(args: Namespace) -> None:
-    model = _load(args)
-    _match_sides(args, model)
-    schema = _like_training(vocabulary.Schema(model.roles), model)
-    pairs = _pair_table(model, sources.pairs(args.pairs, args, schema))
+    model = load_model(args)
+    is_timed = getattr(model, "forecaster_", None) is not None
+    schema = like_training(vocabulary.Schema(model.roles, ("time",) * is_timed), model)
+    *ids, time = sources.pairs(args.pairs, args, schema)
+    pairs = _pair_table(model, ids)
     table = pairs.set_axis(model.roles, axis=1)
     if isinstance(model, SocialRecommender):
         table["rating"] = model.predict(pairs)
     elif isinstance(model, LinkWeightRegressor):
         table["weight"] = model.predict(pairs)
     else:
-        table["p_positive"] = model.predict_proba(pairs)[:, 1]
+        table["p_positive"] = model.predict_proba(pairs, time=time)[:, 1]
         table["sign"] = 2 * (table["p_positive"] >= model.calibration_.threshold) - 1
     output.print_csv(table, args.raw_ids)
 
@@ -209,8 +191,7 @@ def recommend(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    model = _load(args)
-    _match_sides(args, model)
+    model = load_model(args)
     if args.plot and not isinstance(model, LinkSignClassifier):
         raise ValueError("--plot draws ROC and calibration, which need a model of signs")
     read, schema = sources.signed_graph, vocabulary.EDGES
@@ -218,7 +199,7 @@ def evaluate(args: Namespace) -> None:
         read, schema = sources.rating_graph, vocabulary.RATINGS
     output.prepare_plots(args.plot)
     has_times = held_times(labelled_store(model.graph_)) is not None
-    data = read(args.test, args, _like_training(schema, model), has_times).graph
+    data = read(args.test, args, like_training(schema, model), has_times).graph
     (edge_index, label), time = labelled_edges(data), labelled_store(data).get("edge_time")
     pairs = _pair_table(model, pair_ids(data, edge_index))
     if isinstance(model, LinkWeightRegressor):
@@ -236,13 +217,6 @@ def evaluate(args: Namespace) -> None:
         baseline = {_BASELINES[type(model)]: model.baseline(pairs, label, time=time)}
         output.print_scores(f"Scores on {rows.sum():,} pairs", {"model": scores, **baseline})
     if args.plot:
-        figure = plot.roc_and_calibration(label[rows], model.predict_proba(pairs[rows])[:, 1])
+        positive = model.predict_proba(pairs, time=model.forecaster_ and time)[:, 1]
+        figure = plot.roc_and_calibration(label[rows], positive[rows])
         output.save_plots(args.plot, roc=figure)
-
-
-def explain(args: Namespace) -> None:
-    model = LinkSignClassifier.load(args.path, device=args.device)
-    table = model.evidence(args.source, args.target)
-    positive = model.predict_proba([[args.source, args.target]])[0, 1]
-    output.note(f"The link is positive with probability {positive:.3f}.")
-    output.print_csv(table, args.raw_ids)

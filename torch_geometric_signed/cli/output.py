@@ -99,7 +99,7 @@ def print_summary(summary: NetworkSummary) -> None:
         f"{odd.neutral:,} neutral, {odd.self_loops:,} self-loops\n"
         f"{cycles}, {percent(summary.balanced)} balanced "
         f"({percent(summary.balanced_by_chance)} by chance)\n"
-        "most distrusted"
+        f"most distrusted{': nobody has mostly negative links' * summary.most_distrusted.empty}"
     )
     for node, negative, positive in summary.most_distrusted.itertuples(index=False):
         print(f"  {node!r}: {negative:,} negative, {positive:,} positive")

@@ -25,6 +25,10 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _period(text: str) -> str | float:
+    return float(text) if text.replace(".", "", 1).isdecimal() else text
+
+
 def _columns(text: str) -> list[str | int | None]:
     return [int(name) if name.strip().isdecimal() else name or None for name in text.split(",")]
 
@@ -142,7 +146,21 @@ def build_parser() -> ArgumentParser:
     text = "score a model on held-out data"
     evaluate = add(commands, "evaluate", text, "model", "table", "plot", "json")
     evaluate.add_argument("test", metavar="TEST", help="a table like the one that was fitted")
-    explain = add(commands, "explain", "print a pair's common neighbours as CSV", "model", "csv")
+    explain = add(commands, "explain", "print the parts of a pair's logit as CSV", "model", "csv")
     explain.add_argument("source", metavar="SOURCE")
     explain.add_argument("target", metavar="TARGET")
+    explain.add_argument("--time", help="when the link is made; by default now")
+    text = "list the pair's common neighbours instead"
+    explain.add_argument("--neighbors", action="store_true", help=text)
+
+    update = add(commands, "update", "add new links to a model, without training", "model", "table")
+    text = "forecast later links period by period, and print the scores as CSV"
+    backtest = add(commands, "backtest", text, "model", "table", "plot")
+    for command in (update, backtest):
+        command.add_argument("new", metavar="NEW", help="a table like the one that was fitted")
+    text = "such as 1D (the default) or 6h, or a number in the unit of the times"
+    backtest.add_argument("--every", type=_period, default="1D", metavar="PERIOD", help=text)
+    rank = add(commands, "rank", "print the riskiest or harshest nodes as CSV", "model", "csv")
+    rank.add_argument("--by", choices=["risk", "harshness"], default="risk", help="default: risk")
+    rank.add_argument("-k", type=_positive, help="only so many nodes")
     return parser

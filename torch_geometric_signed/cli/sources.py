@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed import datasets
-from torch_geometric_signed.graph import LINKS, Graph, labelled_edges
+from torch_geometric_signed.graph import LINKS, Graph, labelled_edges, labelled_store
 from torch_geometric_signed.io import ReadOptions, vocabulary
 from torch_geometric_signed.io.columns import pair_ids
+from torch_geometric_signed.io.options import SIGN_OPTIONS
 from torch_geometric_signed.io.parsing import read_columns
 from torch_geometric_signed.io.readers import edges_to_graph, options_for, ratings_to_graph
 from torch_geometric_signed.io.vocabulary import Schema
@@ -34,9 +35,16 @@ def _options(args: Namespace) -> dict[str, Any]:
     }
 
 
-def _read_options(args: Namespace) -> ReadOptions:
-    of_model: dict[str, Any] = {"bipartite": vars(args).get("model_is_bipartite")}
-    return ReadOptions(**of_model | _options(args))
+def _read_options(args: Namespace, schema: Schema) -> ReadOptions:
+    given, of_model = _options(args), vars(args).get("of_model", {})
+    if "sign" not in schema.required or given.keys() & SIGN_OPTIONS:
+        of_model = {name: value for name, value in of_model.items() if name not in SIGN_OPTIONS}
+    return ReadOptions(**of_model | given)
+
+
+def moment(text: str | None) -> str | float | None:
+    """Return a time from the command line as a number, unless it is a date."""
+    return float(text) if text is not None and vocabulary.is_number(text) else text
 
 
 def _dataset(name: str) -> Graph | None:
@@ -67,7 +75,7 @@ def signed_graph(
 ) -> Loaded:
     if (data := _dataset(name)) is not None:
         return Loaded(_with_options(_signed_edges(data), name, args))
-    edges = read_columns(name, schema, _read_options(args), not needs_times)
+    edges = read_columns(name, schema, _read_options(args, schema), not needs_times)
     return Loaded(edges_to_graph(edges), edges.id_headings)
 
 
@@ -89,9 +97,10 @@ def rating_graph(
 
 
 def pairs(name: str, args: Namespace, schema: Schema) -> list[Any]:
-    """Return the two columns of ids."""
+    """Return the two columns of ids, and the times or ``None``."""
     if os.path.isfile(name) or name not in datasets.BY_NAME:
-        columns = read_columns(name, schema, _read_options(args)).values
-        return [columns[role] for role in schema.required]
+        columns = read_columns(name, schema, _read_options(args, schema)).values
+        return [*(columns[role] for role in schema.required), columns.get("time")]
     data = (rating_graph if "user" in schema.required else signed_graph)(name, args).graph
-    return pair_ids(data, labelled_edges(data)[0])
+    time = labelled_store(data).get("edge_time") if schema.optional else None
+    return [*pair_ids(data, labelled_edges(data)[0]), time]

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed.datasets.base import SignedDataset
 from torch_geometric_signed.datasets.download import RawFile
 from torch_geometric_signed.graph import Graph
@@ -41,7 +40,8 @@ class TwoSidedDataset(SignedDataset):
         pre_transform: Callable | None = None,
         force_reload: bool = False,
     ) -> None:
-        check_choice("split", split, range(1, 6))
+        if split not in range(1, 6):
+            raise ValueError(f"'split' must be from 1 to 5, got {split!r}")
         self.name = f"{self.name}-{split}"
         names = [f"{self.stem}-{split}_{part}.txt" for part in _PARTS]
         self.files = tuple(RawFile(name, f"{_URL}/{name}", None) for name in names)

@@ -80,7 +80,9 @@ def _of_forecasts(
 ) -> Explained:
     rows = torch.from_numpy(forecaster.features(pairs, time, seen))
     usual, columns = forecaster.models["pair"].head.lin_pair.centre, forecaster.features.columns
-    return _explained(forecaster.logit, usual, _changes(rows, usual, columns), rows, columns)
+    out = _explained(forecaster.logit, usual, _changes(rows, usual, columns), rows, columns)
+    out.parts[:, 1 + _CLIMATE] += forecaster.drift(seen)
+    return out
 
 
 @torch.no_grad()

@@ -10,6 +10,7 @@ from scipy.stats import loguniform
 from torch import Tensor
 
 from torch_geometric_signed import train
+from torch_geometric_signed.estimators.drift import Drift
 from torch_geometric_signed.features.history import History, HistoryFeatures, Links
 from torch_geometric_signed.features.history.features import LONGEST_WAIT
 from torch_geometric_signed.nn.models import FeatureEnsemble
@@ -51,7 +52,7 @@ class Forecaster:
         self, history: History, least_wait: float, x: Tensor | None, options: dict[str, Any]
     ) -> None:
         self.history, self.features = history, HistoryFeatures(history, least_wait, x)
-        self.x = x
+        self.x, self.drift = x, Drift(history, self._unshifted, history.latest_time)
         self.options = {name: options[name] for name in _MODEL_OPTIONS}
         self.repeat_bonus, self._repeat = 0.0, self.features.columns.index("repeat_sign")
         self._columns = {
@@ -111,12 +112,15 @@ class Forecaster:
         return Checked(expit(logit + self.repeat_bonus * previous), sign)
 
     def logit(self, rows: Tensor) -> Tensor:
-        """Return the logit for each row of :attr:`features`."""
+        """Return the logit for each row of :attr:`features`, without the :attr:`drift`."""
         with torch.no_grad():
             return self.models["pair"](rows) + self.repeat_bonus * rows[:, self._repeat]
 
     def __call__(self, pairs: np.ndarray, time: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Return the logit that each pair's link is positive, in bounded memory."""
+        return self._unshifted(pairs, time, seen) + self.drift(seen)
+
+    def _unshifted(self, pairs: np.ndarray, time: np.ndarray, seen: np.ndarray) -> np.ndarray:
         out, order = np.empty(len(time)), seen.argsort()
         for start in range(0, len(order), _MAX_LINKS):
             block = order[start : start + _MAX_LINKS]
@@ -132,7 +136,7 @@ class Forecaster:
             seen = np.full(len(nodes), len(self.history))
             rows = torch.from_numpy(self.features(np.array([nodes, nodes]), time, seen))
             for side, columns in self._columns.items():
-                out[side].append(self._output(side, rows[:, columns]))
+                out[side].append(self._output(side, rows[:, columns]) + self.drift(seen))
         return {side: np.concatenate(blocks) for side, blocks in out.items()}
 
     def with_links(self, links: Links, x: Tensor | None) -> "Forecaster":
@@ -141,6 +145,7 @@ class Forecaster:
         history.update(links)
         out = Forecaster(history, self.features.least_wait, x, self.options)
         out.models, out.repeat_bonus = self.models, self.repeat_bonus
+        out.drift.trained_until = self.drift.trained_until
         return out
 
     def stored(self) -> dict[str, Any]:
@@ -150,6 +155,7 @@ class Forecaster:
             "scales": [self.history.span, self.history.weight_unit, self.features.least_wait],
             "options": self.options,
             "repeat_bonus": self.repeat_bonus,
+            "trained_until": self.drift.trained_until,
             "state": self.models.state_dict(),
         }
 
@@ -160,7 +166,7 @@ class Forecaster:
         history.update(Links(*(column.numpy() for column in stored["links"])))
         out = cls(history, least_wait, x, stored["options"])
         out.models.load_state_dict(stored["state"])
-        out.repeat_bonus = stored["repeat_bonus"]
+        out.repeat_bonus, out.drift.trained_until = stored["repeat_bonus"], stored["trained_until"]
         return out
 
     @torch.no_grad()

@@ -275,6 +275,10 @@ class LinkEstimator(GraphEstimator):
         if graph is None:
             return self.ids_, self.predictor_
         ids, graph = IdMap.of_nodes(graph), copy(graph)
+        own, time = held_times(self.graph_), graph.get("edge_time")
+        if own is not None and time is not None and len(time) and time.min() >= own.max().cpu():
+            message = "The graph has only later links, and replaces the model's; 'update' adds them"
+            warnings.warn(message, stacklevel=3)
         if "edge_time" not in self.graph_:
             graph.edge_recorded, graph.edge_time = graph.get("edge_time"), None
         if "x" in graph and "x" in self.graph_ and graph.x.size(1) != self.graph_.x.size(1):

@@ -196,9 +196,14 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
             negative link.
         """
         asked = self._question(X, time, None)
-        if not isinstance(self.model_, SignedPairGNN):
+        if not self.can_explain:
             raise ValueError(f"The model {self.model_name_!r} has no parts; see 'evidence'")
         return explanation_table(asked, self._columns(X), self.calibration_, self.undirected_)
+
+    @property
+    def can_explain(self) -> bool:
+        """Whether the fitted model is one whose logit :meth:`explain` can split."""
+        return isinstance(self.model_, SignedPairGNN)
 
     def node_scores(self) -> pd.DataFrame:
         """Return how each node is judged and how it judges, indexed by id.

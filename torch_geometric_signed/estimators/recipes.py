@@ -41,7 +41,7 @@ _PAIR_GNN = TrainSettings(
     decay_targets=20_000,
     reuse=8,
     parts=6,
-    max_targets=4096,
+    max_targets=8192,
     eval_every=60,
     # With more pairs the trees add nothing to the networks, and take several times as long.
     refine_below=65_000,

@@ -106,9 +106,7 @@ def _parsed(table: Table, schema: Schema, options: ReadOptions, times_for_repeat
         if role in id_roles:
             values[role] = parse_ids(column, options)
         elif role == "sign":
-            values[role] = parse_signs(
-                column, table.headings.get(role), options, schema.zero_is_neutral
-            )
+            values[role] = parse_signs(column, table.headings.get(role), options, schema)
         else:
             values[role] = (parse_times if role == "time" else parse_numbers)(column, options)
     if "weight" in values:

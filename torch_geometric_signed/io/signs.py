@@ -18,13 +18,20 @@ from torch_geometric_signed.io.cells import (
     reject,
 )
 from torch_geometric_signed.io.options import ReadOptions, TableError
-from torch_geometric_signed.io.vocabulary import FLAG_WORDS, SIGN_WORDS, columns_called, signs_named
+from torch_geometric_signed.io.vocabulary import (
+    EDGES,
+    FLAG_WORDS,
+    SIGN_WORDS,
+    Schema,
+    columns_called,
+    signs_named,
+)
 
 _log = logging.getLogger(__name__)
 
 
 def parse_signs(
-    column: pd.Series, heading: str | None, options: ReadOptions, zero_is_neutral: bool = False
+    column: pd.Series, heading: str | None, options: ReadOptions, schema: Schema = EDGES
 ) -> np.ndarray:
     """Return signed weights. If all cells are 0 or 1, then 0 is negative by default."""
     if options.signs is not None:
@@ -50,7 +57,7 @@ def parse_signs(
     )
     if heading and not has_signed_words:
         _check_heading(heading, is_flag, options)
-    if is_binary and zero_is_neutral:
+    if schema.zero_is_neutral if is_binary else schema.has_weights:
         return numbers
     if is_binary:
         if not numbers.all():

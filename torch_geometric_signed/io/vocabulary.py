@@ -8,14 +8,16 @@ from typing import NamedTuple
 class Schema(NamedTuple):
     """The columns that a reader needs, two of ids first, and those that it takes if they are there.
 
-    The last two fields carry over what a model's training table showed: the headings of its ids,
-    and that 0 stands for a neutral link even beside nothing but 1.
+    The last three fields carry over what a model's training table showed: the headings of its ids,
+    that 0 stands for a neutral link even beside nothing but 1, and that numbers are signed weights
+    even if none is negative.
     """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     id_headings: tuple[str, ...] = ()
     zero_is_neutral: bool = False
+    has_weights: bool = False
 
 
 EDGES = Schema(("source", "target", "sign"), ("time", "weight"))

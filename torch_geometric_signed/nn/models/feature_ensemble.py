@@ -14,8 +14,8 @@ class FeatureEnsemble(LinkSignModel):
     .. math::
         \mathrm{logit} = (1 - s) \frac{1}{M} \sum_m \mathrm{MLP}_m(f) + s \, \mathrm{Trees}(f)
 
-    The share :math:`s` is 0 until :meth:`refine` has fitted the trees. A column that never varies
-    in training is ignored.
+    The share :math:`s` is 0 until :meth:`refine` has fitted the trees. Each column is held within
+    the range that :meth:`adapt` saw, as the networks would extrapolate wildly beyond it.
 
     Args:
         in_channels: The number of features.
@@ -34,6 +34,7 @@ class FeatureEnsemble(LinkSignModel):
     """
 
     inductive = True
+    bounds: Tensor
 
     def __init__(
         self,
@@ -47,9 +48,15 @@ class FeatureEnsemble(LinkSignModel):
         super().__init__()
         self.head = EnsembleMLP(in_channels, hidden, members, dropout)
         self.trees = BlendedTrees(num_trees) if num_trees else None
+        self.register_buffer("bounds", torch.empty(2, in_channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.bounds[0], self.bounds[1] = -torch.inf, torch.inf
 
     def forward(self, pair_attr: Tensor) -> Tensor:
-        out = self.head(pair_attr).mean(dim=0)
+        out = self.head(pair_attr.clamp(*self.bounds)).mean(dim=0)
         return out if self.trees is None else self.trees(pair_attr, out)
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
@@ -58,7 +65,7 @@ class FeatureEnsemble(LinkSignModel):
     def adapt(self, inputs: Inputs) -> None:
         rows = inputs["pair_attr"]
         self.head.lin_pair.adapt(rows)
-        self.head.lin_pair.scale *= torch.ne(*rows.aminmax(dim=0))
+        self.bounds = torch.stack(rows.aminmax(dim=0))
 
     def refine(self, batches: Iterable[tuple[Inputs, Tensor]]) -> None:
         if self.trees is not None:
