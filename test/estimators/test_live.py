@@ -77,8 +77,8 @@ def test_probabilities_follow_a_drift_that_training_never_saw():
     pairs, time = np.arange(16000).reshape(-1, 2), np.arange(8000)
     signs = np.where(rng.random(8000) < np.where(time < CUT, 0.1, 0.25), -1, 1)
     model = classifier().fit(pairs[PAST], signs[PAST], time=time[PAST])
-    table = model.backtest(pairs[LATER], signs[LATER], time=time[LATER], every=1000)
-    assert table["expected"].iloc[-1] == pytest.approx(0.25, abs=0.05)
+    table = model.backtest(pairs[LATER], signs[LATER], time=time[LATER], every=None)
+    assert table["expected"].iloc[-2000:].mean() == pytest.approx(0.25, abs=0.03)
 
 
 def test_an_earlier_time_is_filled_in_as_without_times():

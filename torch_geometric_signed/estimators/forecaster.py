@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.special import expit
 from scipy.stats import loguniform
@@ -23,6 +24,7 @@ from torch_geometric_signed.train.validation import MIN_PAIRS
 _STALE_COPIES, _LAGS = 2, (3e-5, LONGEST_WAIT)
 # The latest so many links are trained on.
 _MAX_LINKS = 200_000
+_NODE_ROWS = 30_000
 _MODEL_OPTIONS = ("hidden", "members", "num_trees")
 # What held in the past holds only in part later on, so dropout does better here than decay.
 _DROPOUT, _DECAY_FACTOR = 0.3, 0.5
@@ -108,8 +110,22 @@ class Forecaster:
         self.models["pair"].refine((batch.inputs, batch.edge_label) for batch in steps.one_round())
         short = replace(settings, steps=max(1, settings.steps // 2))
         for side, columns in self._columns.items():
-            _train(self.models[side], rows[1:, :, columns], label, short, seed)
+            rows, label = self._next_links(links, getattr(links, side), seed)
+            _train(self.models[side], rows[None, :, columns], label, short, seed)
         return Checked(expit(logit + self.repeat_bonus * previous), sign)
+
+    def _next_links(self, links: Links, node: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
+        """Draw nodes at random moments: return their features then, and their next links' signs.
+
+        A link is the next one for as long as its node waited for it.
+        """
+        longest, rng = LONGEST_WAIT * self.history.span, np.random.default_rng(seed)
+        wait = pd.Series(links.time).groupby(node).diff().fillna(longest / 10).clip(upper=longest)
+        size, chance = min(len(node), _NODE_ROWS), wait.to_numpy() / wait.sum()
+        drawn = rng.choice(len(node), size, p=chance)
+        time = links.time[drawn] - rng.random(size) * wait.to_numpy()[drawn]
+        rows = self.features(np.array([node[drawn]] * 2), time)
+        return torch.from_numpy(rows), torch.tensor(links.sign[drawn]).float()
 
     def logit(self, rows: Tensor) -> Tensor:
         """Return the logit for each row of :attr:`features`, without the :attr:`drift`."""

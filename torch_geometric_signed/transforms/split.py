@@ -38,7 +38,7 @@ class RandomSplit(BaseTransform):
     """Split signed edges, or ratings, at random.
 
     Repeats of an edge stay together, and so do both directions of an undirected edge. Labels keep
-    their values, -1 included. ``edge_time`` is dropped: it would make the estimators train to
+    their values, -1 included. ``edge_time`` is dropped: it would make the estimators
     predict the future, which this split does not test. If there are repeats, the edges are first
     put in order of time, so that the last one is still the latest.
 
