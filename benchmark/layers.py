@@ -124,7 +124,7 @@ def model_variants(name: str, data: Data) -> Variants:
     """One step on prepared inputs; rating models get generated ratings of the graph's size."""
     n, device = data.num_nodes, data.edge_index.device
     if name in ("sinp", "pair-gnn"):
-        model: Any = models.SiNP() if name == "sinp" else models.SignedPairGNN()
+        model: Any = models.SiNP() if name == "sinp" else models.SignedPairGNN(num_layers=2)
     else:
         data = generate_social_ratings(n, n, data.num_edges, data.num_edges).to(device)
         model = models.ESSRec(n, n) if name == "essrec" else models.SocialResidualGNN()

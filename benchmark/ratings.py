@@ -1,28 +1,36 @@
-"""Rating prediction and top-10 ranking: our models beside baselines, on the same 90/10 splits."""
+"""Rating prediction: our models beside baselines, on the same 90/10 splits."""
 
 import argparse
 import time
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 from common import load, method_among, model_named, print_means, write_json
+from scipy.sparse import csr_matrix, hstack, identity
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.preprocessing import normalize
 from torch_geometric.data import HeteroData
 
 from torch_geometric_signed import SocialRecommender, datasets
 from torch_geometric_signed.estimators.recipes import RATING_MODELS
-from torch_geometric_signed.graph import LINKS, RATES, WRITES, keep_edges, last_of_repeats
+from torch_geometric_signed.graph import (
+    LINKS,
+    RATES,
+    WRITES,
+    keep_edges,
+    last_of_repeats,
+    signed_adjacency,
+)
 from torch_geometric_signed.io import read_ratings
 from torch_geometric_signed.io.columns import rating_graph
 from torch_geometric_signed.train import rating_metrics
 from torch_geometric_signed.transforms import RatingSplit
 
 VARIANTS = ("no-links", "shuffled-links", "no-authors", "no-reconstruction")
-BASELINES = ("mean", "svd", "svd++")
-RANKED_USERS, K = 2000, 10
+BASELINES = ("mean", "svd", "svd++", "myfm")
 
 
 def rating_data(name: str, max_rating: float) -> HeteroData:
@@ -56,6 +64,26 @@ def surprise_predictions(
     return np.array([model.predict(*pair).est for pair in pairs.tolist()])
 
 
+def myfm_predictions(train: HeteroData, pairs: np.ndarray, seed: int) -> np.ndarray:
+    """A Bayesian factorisation machine of rank 8 with each end's ratings, and the user's links."""
+    import myfm
+
+    shape, edges = (
+        (train["user"].num_nodes, train["item"].num_nodes),
+        train[RATES].edge_index.numpy(),
+    )
+    rated, links = csr_matrix((np.ones(edges.shape[1]), edges), shape), signed_adjacency(train)
+    trusted = csr_matrix((links.edge_sign.double(), links.edge_index.numpy()), (shape[0],) * 2)
+    of_users = [identity(shape[0]), normalize(rated), normalize(trusted)]
+    of_items = [identity(shape[1]), normalize(rated.T)]
+    tables = [hstack(parts).tocsr() for parts in (of_users, of_items)]
+    model, rating = myfm.MyFMRegressor(8, random_seed=seed), train[RATES].rating.double().numpy()
+    known, asked = (list(map(myfm.RelationBlock, ends, tables)) for ends in (edges, pairs.T))
+    groups = [part.shape[1] for part in of_users + of_items]
+    model.fit(None, rating, known, n_iter=150, n_kept_samples=130, group_shapes=groups)
+    return model.predict(None, asked).clip(rating.min(), rating.max())
+
+
 def fit(method: str, train: HeteroData, seed: int, args: argparse.Namespace) -> SocialRecommender:
     train, options = train.clone(), {"batch_size": args.batch_size, "device": args.device}
     if method == "no-links":
@@ -74,39 +102,14 @@ def fit(method: str, train: HeteroData, seed: int, args: argparse.Namespace) -> 
     return SocialRecommender(**options, random_state=seed, verbose=False).fit(train)
 
 
-def ranking_scores(model: SocialRecommender, test: HeteroData, seed: int) -> dict[str, float]:
-    """Score finding the held-out items that a user rated at or above the mean."""
-    rates, rng = test[RATES], np.random.default_rng(seed)
-    liked, seen = (
-        pd.Series(item).groupby(user).agg(set)
-        for user, item in (
-            rates.edge_label_index[:, rates.edge_label >= rates.rating.mean()].numpy(),
-            rates.edge_index.numpy(),
-        )
-    )
-    users = rng.permutation(liked.index)[:RANKED_USERS]
-    popular = rates.edge_index[1].bincount().argsort(descending=True).tolist()
-    lists = {
-        "": model.recommend(users, K).groupby("user")["item"].agg(list),
-        "popular_": {
-            u: list(islice((i for i in popular if i not in seen.get(u, ())), K)) for u in users
-        },
-    }
-    gain, scores = 1 / np.log2(np.arange(K) + 2), {}
-    for name, top in lists.items():
-        hits = np.array([[item in liked[user] for item in top[user]] for user in users])
-        count = liked[users].map(len).to_numpy()
-        scores[f"{name}recall"] = (hits.sum(axis=1) / count).mean()
-        scores[f"{name}ndcg"] = (hits @ gain / gain.cumsum()[np.minimum(count, K) - 1]).mean()
-    return scores
-
-
 def measure(data: HeteroData, method: str, seed: int, args: argparse.Namespace) -> dict[str, float]:
     train, _, test = RatingSplit(0, 0.1, seed=seed)(data)
     pairs, truth = test[RATES].edge_label_index.t().numpy(), test[RATES].edge_label.numpy()
     start, model = time.perf_counter(), None
     if method == "mean":
         predicted = np.full(len(truth), float(train[RATES].rating.mean()))
+    elif method == "myfm":
+        predicted = myfm_predictions(train, pairs, seed)
     elif method in BASELINES:
         predicted = surprise_predictions(method, train, pairs, seed)
     else:
@@ -118,8 +121,6 @@ def measure(data: HeteroData, method: str, seed: int, args: argparse.Namespace) 
     cold = rating_metrics(truth[is_cold], predicted[is_cold])["rmse"] if is_cold.any() else np.nan
     scores = rating_metrics(truth, predicted)
     row = {"rmse": scores["rmse"], "mae": scores["mae"], "cold_rmse": cold, "seconds": seconds}
-    if model is not None and method == "residual-gnn":
-        row |= ranking_scores(model, test, seed)
     if (
         model is not None
         and method in ("residual-gnn", "essrec")

@@ -26,6 +26,7 @@ def run(command, *paths):
         ),
         ("link_weights.py generated --methods pair-gnn-fast eigenvectors --seeds 1", "rmse"),
         ("streams.py generated --model pair-gnn-fast --peers tgn", "auc"),
+        ("lists.py generated --methods most_liked ease rp3beta", "ndcg"),
         ("ratings.py generated --methods mean offsets --seeds 1", "rmse"),
         ("scaling.py sizes --millions 0.02 0.03 --edges-per-node 10 --steps 2", "targets/s"),
     ],

@@ -63,7 +63,7 @@ def test_signs_from_file_to_predictions_and_pictures(run, tmp_path):
     )
     assert (table["sign"] == model.predict(pairs)).all()
     assert "holds all 400" in run("evaluate model edges.csv", 1).err
-    assert run("explain model 1 2").out == model.evidence(1, 2).to_csv(index=False)
+    assert run("explain model 1 2 --neighbors").out == model.evidence(1, 2).to_csv(index=False)
     run(f"fit signs train-links.csv {FIT}")
     out, err = run("evaluate model edges.csv --json --plot pictures")
     table = pd.read_csv(io.StringIO(run("predict model edges.csv").out))
@@ -254,7 +254,8 @@ def test_help_does_not_import_torch():
 
 def test_scores_and_the_effect_of_links_in_words(capsys):
     output.print_scores("", {"model": train.sign_metrics([-1, -1, 1, 1, 1], [0, 1, 0, 0, 1])})
-    output.print_effect_of_links(0.9, 1.0), output.print_effect_of_links(1.1, 1.0)
+    for rmse in (0.9, 1.1):
+        output.print_effect_of_links({"rmse": rmse}, {"rmse": 1.0})
     caught, helped, hurt = capsys.readouterr().out.splitlines()[-3:]
     assert caught == "The model caught 50% of the negative links; 33% of its flags were right."
     assert "helped" in helped and "hurt" in hurt

@@ -29,6 +29,7 @@ from torch_geometric_signed.io.columns import pair_ids
 from torch_geometric_signed.train.distributed import is_first, is_launched
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit
 
+_USERS_AT_ONCE = 1024
 _BASELINES = {
     LinkSignClassifier: "commonest sign",
     LinkWeightRegressor: "mean weight",
@@ -129,7 +130,9 @@ def fit_links(args: Namespace) -> None:
 
 
 def fit_ratings(args: Namespace) -> None:
-    model = SocialRecommender(**_fit_options(args, args.ratings, args.links, args.authors))
+    model = SocialRecommender(
+        counts=args.counts, **_fit_options(args, args.ratings, args.links, args.authors)
+    )
     data, headings = sources.rating_graph(args.ratings, args)
     output.note_rows(data, "ratings")
     has_links = LINKS in data.edge_types
@@ -147,7 +150,7 @@ def fit_ratings(args: Namespace) -> None:
         return
     if without is not None:
         _print_validation(model, **{"without links": without})
-        output.print_effect_of_links(model.validation_scores_["rmse"], without["rmse"])
+        output.print_effect_of_links(model.validation_scores_, without)
     else:
         _print_validation(model)
     if args.plot:
@@ -183,11 +186,16 @@ def predict(args: Namespace) -> None:
 
 
 def recommend(args: Namespace) -> None:
+    if args.all == bool(args.users):
+        raise ValueError("name some users, or pass --all")
     model = SocialRecommender.load(args.path, device=args.device)
     for user, number in zip(args.users, model.users_.lookup(args.users), strict=True):
         if number < 0:
             output.note(f"The user {user!r} is unknown, and gets well-liked items.")
-    output.print_csv(model.recommend(args.users, args.k), args.raw_ids)
+    users = model.users_.ids if args.all else args.users
+    for start in range(0, len(users), _USERS_AT_ONCE):
+        table = model.recommend(users[start : start + _USERS_AT_ONCE], args.k, reasons=args.reasons)
+        output.print_csv(table, args.raw_ids, header=start == 0)
 
 
 def evaluate(args: Namespace) -> None:
@@ -202,6 +210,8 @@ def evaluate(args: Namespace) -> None:
     data = read(args.test, args, like_training(schema, model), has_times).graph
     (edge_index, label), time = labelled_edges(data), labelled_store(data).get("edge_time")
     pairs = _pair_table(model, pair_ids(data, edge_index))
+    if getattr(data, "implicit", False) and not model.implicit_:
+        raise ValueError(f"{args.test} has no ratings to compare with")
     if isinstance(model, LinkWeightRegressor):
         label = label * data.get("edge_weight", 1)
     if isinstance(model, LinkSignClassifier):

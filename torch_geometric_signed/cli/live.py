@@ -4,18 +4,29 @@ from argparse import Namespace
 
 from torch_geometric_signed import plot
 from torch_geometric_signed.cli import output, sources
-from torch_geometric_signed.cli.models import load_model, new_links
-from torch_geometric_signed.estimators import LinkSignClassifier
-from torch_geometric_signed.estimators.link_estimator import LinkEstimator
+from torch_geometric_signed.cli.models import like_training, load_model, new_links
+from torch_geometric_signed.estimators import LinkSignClassifier, SocialRecommender
+from torch_geometric_signed.estimators.held_rows import held_times
+from torch_geometric_signed.graph import RATES
+from torch_geometric_signed.io import vocabulary
 
 
 def update(args: Namespace) -> None:
-    model = load_model(args, LinkEstimator)
-    output.check_writable(args.path, args.new)
-    data, nodes = new_links(model, args.new, args), len(model.ids_)
-    output.note_rows(data, "links")
+    model = load_model(args)
+    output.check_writable(args.path, args.new, args.links)
+    before = [len(ids) for ids in dict.fromkeys(model.id_maps_)]
+    if isinstance(model, SocialRecommender):
+        schema = like_training(vocabulary.RATINGS, model)
+        has_times = held_times(model.graph_[RATES]) is not None
+        data = sources.rating_graph(args.new, args, schema, has_times).graph
+    elif args.links:
+        raise ValueError("--links is for a model of ratings")
+    else:
+        data = new_links(model, args.new, args)
+    output.note_rows(data, "rows")
     model.update(data).save(args.path)
-    output.note(f"Wrote {args.path}, with {len(model.ids_) - nodes:,} new nodes.")
+    added = sum(len(ids) for ids in dict.fromkeys(model.id_maps_)) - sum(before)
+    output.note(f"Wrote {args.path}, with {added:,} new ids.")
 
 
 def backtest(args: Namespace) -> None:

@@ -36,12 +36,12 @@ def note_rows(data: Graph, noun: str) -> None:
     note(f"Read {labelled_store(data).num_edges:,} {noun}{found}.")
 
 
-def print_csv(table: pd.DataFrame, raw_ids: bool) -> None:
+def print_csv(table: pd.DataFrame, raw_ids: bool, header: bool = True) -> None:
     if not raw_ids:
         for name, column in table.items():
             if column.dtype.kind == "O":
                 table[name] = per_distinct(column, with_guard)
-    sys.stdout.buffer.write(table.to_csv(index=False, float_format="%.6g").encode())
+    sys.stdout.buffer.write(table.to_csv(index=False, header=header, float_format="%.6g").encode())
 
 
 def print_json(content: dict[str, Any]) -> None:
@@ -57,7 +57,14 @@ def print_scores(title: str, rows: dict[str, dict[str, float]]) -> None:
         columns=["negative_recall", "negative_precision"], errors="ignore"
     )
     print(table.to_string(float_format="{:.4f}".format))
-    print(_in_words(rows["model"]))
+    scores, baseline = rows["model"], list(rows.values())[-1]
+    if "mae" in scores or "auc" in scores:
+        print(_in_words(scores))
+    if not math.isnan(scores.get("recall", math.nan)):
+        print(
+            f"Lists of 10 find {scores['recall']:.1%} of the held-out likes, and the most-liked "
+            f"items find {baseline['recall']:.1%}."
+        )
 
 
 def _in_words(scores: dict[str, float]) -> str:
@@ -72,13 +79,15 @@ def _in_words(scores: dict[str, float]) -> str:
     )
 
 
-def print_effect_of_links(rmse: float, without: float) -> None:
-    change = rmse / without - 1 if without else 0.0
-    # Smaller changes come and go with the seed.
-    verdict = (
-        "made no clear difference" if abs(change) < 0.005 else "hurt" if change > 0 else "helped"
-    )
-    print(f"The links {verdict}: they change the RMSE by {change:+.2%}.")
+def print_effect_of_links(scores: dict[str, float], without: dict[str, float]) -> None:
+    if "rmse" in scores:
+        change = scores["rmse"] / without["rmse"] - 1 if without["rmse"] else 0.0
+        verdict = "hurt" if change > 0 else "helped"
+        # Smaller changes come and go with the seed.
+        verdict = "made no clear difference" if abs(change) < 0.005 else verdict
+        print(f"The links {verdict}: they change the RMSE by {change:+.2%}.")
+    if without.get("ndcg"):
+        print(f"The links change the lists' NDCG by {scores['ndcg'] / without['ndcg'] - 1:+.1%}.")
 
 
 def print_summary(summary: NetworkSummary) -> None:

@@ -135,13 +135,17 @@ def build_parser() -> ArgumentParser:
     ratings.add_argument("--authors", help="a table of item, author")
     for table in ("links", "authors"):
         _add_file_options(ratings.add_argument_group(f"table options of --{table}"), f"{table}-")
+    text = "the numbers are counts, such as plays, so that none is a dislike"
+    ratings.add_argument("--counts", action="store_true", help=text)
     text = "skip the second fit that measures what the links add"
     ratings.add_argument("--no-comparison", action="store_true", help=text)
 
     predict = add(commands, "predict", "print predictions as CSV", "model", "table", "csv")
     predict.add_argument("pairs", metavar="PAIRS", help="a table of source, target or user, item")
     recommend = add(commands, "recommend", "print users' best items as CSV", "model", "csv")
-    recommend.add_argument("users", metavar="USER", nargs="+")
+    recommend.add_argument("users", metavar="USER", nargs="*")
+    recommend.add_argument("--all", action="store_true", help="for every user, in bounded memory")
+    recommend.add_argument("--reasons", action="store_true", help="say why each item is listed")
     recommend.add_argument("-k", type=_positive, default=10, help="items per user (default: 10)")
     text = "score a model on held-out data"
     evaluate = add(commands, "evaluate", text, "model", "table", "plot", "json")
@@ -153,11 +157,12 @@ def build_parser() -> ArgumentParser:
     text = "list the pair's common neighbours instead"
     explain.add_argument("--neighbors", action="store_true", help=text)
 
-    update = add(commands, "update", "add new links to a model, without training", "model", "table")
+    update = add(commands, "update", "add new rows to a model, without training", "model", "table")
     text = "forecast later links period by period, and print the scores as CSV"
     backtest = add(commands, "backtest", text, "model", "table", "plot")
     for command in (update, backtest):
         command.add_argument("new", metavar="NEW", help="a table like the one that was fitted")
+    update.add_argument("--links", help="for a model of ratings, a table of new links")
     text = "such as 1D (the default) or 6h, or a number in the unit of the times"
     backtest.add_argument("--every", type=_period, default="1D", metavar="PERIOD", help=text)
     rank = add(commands, "rank", "print the riskiest or harshest nodes as CSV", "model", "csv")

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from torch_geometric_signed.datasets.base import SignedDataset, default_root
+from torch_geometric_signed.datasets.base import SignedDataset, SplitDataset, default_root
 from torch_geometric_signed.datasets.download import DownloadError
+from torch_geometric_signed.datasets.feedback import AmazonMusic, EpinionsFeedback, KuaiRec, LastFM
 from torch_geometric_signed.datasets.generators import (
     generate_signed_network,
     generate_social_ratings,
@@ -21,28 +22,34 @@ from torch_geometric_signed.datasets.wikipedia import WikiElec, WikiRfA
 
 _CLASSES = (BitcoinAlpha, BitcoinOTC, Epinions, Slashdot, WikiElec, WikiRfA, Bonanza, House, Review)
 _RATING_CLASSES = (FilmTrust, CiaoDVD, EpinionsRatings, ExtendedEpinions)
+_LIST_CLASSES = (AmazonMusic, EpinionsFeedback, KuaiRec, LastFM)
 
 #: Each data set under the name that the command knows it by.
 BY_NAME: dict[str, Callable[..., SignedDataset]] = {
-    **{cls.name: cls for cls in _CLASSES + _RATING_CLASSES},
+    **{cls.name: cls for cls in _CLASSES + _RATING_CLASSES + _LIST_CLASSES},
     **{f"slashdot-{day}": partial(Slashdot, snapshot=day) for day in Slashdot.snapshots},
 }
 
 __all__ = [
     "BY_NAME",
+    "AmazonMusic",
     "BitcoinAlpha",
     "BitcoinOTC",
     "Bonanza",
     "CiaoDVD",
     "DownloadError",
     "Epinions",
+    "EpinionsFeedback",
     "EpinionsRatings",
     "ExtendedEpinions",
     "FilmTrust",
     "House",
+    "KuaiRec",
+    "LastFM",
     "Review",
     "SignedDataset",
     "Slashdot",
+    "SplitDataset",
     "TwoSidedDataset",
     "WikiElec",
     "WikiRfA",

@@ -9,11 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from torch_geometric.data import InMemoryDataset
 
 from torch_geometric_signed.datasets.download import DownloadError, RawFile, fetch
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.graph import Graph, labelled_store
 from torch_geometric_signed.io.atomic import atomic_write, torch_save
+from torch_geometric_signed.transforms.split import RandomSplit, Splits
 
 PROCESSED_FORMAT = 1
 
@@ -122,3 +124,16 @@ class SignedDataset(InMemoryDataset):
             f"{processed} may be out of date, and is not rebuilt: {problem}", stacklevel=3
         )
         return False
+
+
+class SplitDataset(SignedDataset):
+    """A data set with an ``edge_part``: 0 for training, 1 for validation, and 2 for test."""
+
+    def splits(self) -> Splits:
+        """Return the published split in the form that :class:`RandomSplit` gives."""
+        return _PublishedSplit()(self[0])
+
+
+class _PublishedSplit(RandomSplit):
+    def assign(self, data: Graph) -> Tensor:
+        return labelled_store(data).edge_part

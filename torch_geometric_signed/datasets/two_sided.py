@@ -6,23 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_signed.datasets.base import SignedDataset
+from torch_geometric_signed.datasets.base import SplitDataset
 from torch_geometric_signed.datasets.download import RawFile
-from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.io.two_sided import joined_sides
-from torch_geometric_signed.transforms import RandomSplit
-from torch_geometric_signed.transforms.split import Splits
 
 _URL = "https://raw.githubusercontent.com/huangjunjie-cs/SBGNN/c946af3/experiments-data"
 _PARTS = ("training", "validation", "testing")
 
 
-class TwoSidedDataset(SignedDataset):
-    """All links of a network, with ``edge_part``: 0 for training, 1 for validation, 2 for test.
+class TwoSidedDataset(SplitDataset):
+    """A two-sided network with one of its published splits.
 
     Other arguments are as in :class:`SignedDataset`.
 
@@ -59,15 +55,6 @@ class TwoSidedDataset(SignedDataset):
         data.edge_sign = rows[:, 2].contiguous()
         data.edge_part = torch.repeat_interleave(torch.tensor([len(t) - 1 for t in tables]))
         return data
-
-    def splits(self) -> Splits:
-        """Return the published split in the form that :class:`RandomSplit` gives."""
-        return _PublishedSplit()(self[0])
-
-
-class _PublishedSplit(RandomSplit):
-    def assign(self, data: Graph) -> Tensor:
-        return data.edge_part
 
 
 class Bonanza(TwoSidedDataset):

@@ -245,7 +245,7 @@ class GraphEstimator(BaseEstimator):
                 map_folder=map_folder,
             )
             self.history_ = trainer.run(self.verbose)
-        self._predictor = train.Predictor(model, data, batching, self.task)
+        self._predictor = train.Predictor(model, data, batching, self.task, frozen=True)
         self.model_name_, self.model_arguments_, self._read_options = name, arguments, None
         self._seed = seed
         self.validation_scores_, self.validation_baseline_ = {}, {}

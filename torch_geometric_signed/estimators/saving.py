@@ -69,7 +69,7 @@ def load_estimator(
     # Format 1 has no mini-batches.
     batching = train.Batching(*content["batching"]) if content.get("batching") else None
     graph.to(plan.graph_device(graph, target, model, batching, is_mapped=False))
-    out._predictor = train.Predictor(model, graph, batching, kind.task)
+    out._predictor = train.Predictor(model, graph, batching, kind.task, frozen=True)
     out.model_name_, out.model_arguments_ = name, arguments
     out.history_ = [train.Record(*record) for record in content["history"]]
     out.validation_scores_, out.validation_baseline_ = content["validation"]

@@ -1,17 +1,19 @@
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from pandas.api.types import is_list_like
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
+from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed.estimators.base import AnyPath, GraphEstimator, run
 from torch_geometric_signed.estimators.inputs import (
     check_links_reach_raters,
@@ -20,25 +22,38 @@ from torch_geometric_signed.estimators.inputs import (
     link_table,
 )
 from torch_geometric_signed.estimators.labels import refuse_existence_labels
-from torch_geometric_signed.estimators.pairs import headings_of, known_edges, node_numbers
-from torch_geometric_signed.estimators.ranking import Ranker
+from torch_geometric_signed.estimators.list_arguments import allowed_items, check_length, listed
+from torch_geometric_signed.estimators.list_training import train_ranker
+from torch_geometric_signed.estimators.new_ratings import grown
+from torch_geometric_signed.estimators.pairs import (
+    headings_of,
+    known_edges,
+    node_numbers,
+    pair_columns,
+)
+from torch_geometric_signed.estimators.ranking import Ranker, new_ranker
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, Recipe
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, signed_adjacency
+from torch_geometric_signed.io import ReadOptions
 from torch_geometric_signed.io.columns import (
+    as_frame,
     as_numbers,
     rating_graph,
     split_columns,
 )
 from torch_geometric_signed.io.ids import IdMap, as_ids
-from torch_geometric_signed.tasks import RatingTask
-from torch_geometric_signed.train import Predictor
+from torch_geometric_signed.io.signs import are_sign_words, parse_signs
+from torch_geometric_signed.nn.models import ListRanker
+from torch_geometric_signed.tasks import ListTask, RatingTask
+from torch_geometric_signed.train import Predictor, TrainSettings
 
 
 class SocialRecommender(RegressorMixin, GraphEstimator):
-    """Predict ratings from other ratings and from whom the users trust and distrust.
+    """Predict ratings and recommend items, from other ratings and from whom the users trust.
 
     Args:
         model: A model's name or a :class:`Recipe`; by default our own GNN.
+        counts: Whether the ratings are counts, such as plays, so that none of them is a dislike.
         model_options: Arguments of the model's class.
         train_options: Fields of :class:`~torch_geometric_signed.train.TrainSettings`.
         validation_share: The share of the ratings that decides when to stop.
@@ -51,6 +66,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
     Attributes:
         feature_names_in_: The headings of the users and the items, if ``X`` had any.
+        implicit_: Whether there were no ratings, but only pairs.
         rating_range_: The lowest and highest training rating, which bound all predictions.
         validation_scores_: :meth:`evaluate` on the validation ratings; empty if there were none.
         validation_baseline_: :meth:`baseline` on the same ratings.
@@ -67,11 +83,14 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
     task, roles = RatingTask(), ("user", "item")
     recipes = RATING_MODELS
+    _list_model: ListRanker | None
+    _ranker: Ranker | None
 
     def __init__(
         self,
         model: str | Recipe | None = None,
         *,
+        counts: bool = False,
         model_options: dict[str, Any] | None = None,
         train_options: dict[str, Any] | None = None,
         validation_share: float = 0.1,
@@ -81,6 +100,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         random_state: int | None = None,
     ) -> None:
         self.model = model
+        self.counts = counts
         self.model_options = model_options
         self.train_options = train_options
         self.validation_share = validation_share
@@ -104,7 +124,8 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
         Args:
             X: ``[n, 2]`` user and item ids, or a rating graph that holds everything else too.
-            y: The ratings.
+            y: The ratings, or words such as like and dislike. With ``None`` every pair is a like,
+                and the model only recommends.
             links: ``[m, 3]`` truster, trustee and sign; ``[m, 2]`` if all are positive; or a
                 signed graph.
             authors: ``[k, 2]`` item and the user who wrote it.
@@ -112,40 +133,63 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             checkpoint: A file that is written during training, and resumed if it exists.
             map_folder: Keep the graph in memory-mapped files there, which ranks share.
         """
-        if isinstance(X, HeteroData):
-            if not (y is None and links is None and authors is None and time is None):
-                raise ValueError("A graph brings its own ratings, links and authors: pass it alone")
-            data, names = X, None
-        elif y is None:
-            raise ValueError("The ratings 'y' are missing")
-        else:
-            user, item = split_columns(X, "X", *self.roles)
-            check_not_sliced(len(user), links=links, authors=authors)
-            names, tables = headings_of(X) and [user.name, item.name], {}
-            if links is not None:
-                tables["links"] = link_table(links)
-            if authors is not None:
-                tables["authors"] = split_columns(authors, "authors", "item", "author")
-            data = rating_graph(user, item, y, time, **tables)
-
+        if not isinstance(X, HeteroData):
+            check_not_sliced(len(as_frame(X)), links=links, authors=authors)
+        data, names = _rating_data(X, y, links, authors, time, None)
         graph, (users, items) = _model_graph(data)
+        implicit = bool(getattr(data, "implicit", False))
+        if implicit and (self.model is not None or self.counts):
+            raise ValueError("The ratings 'y' are missing, which 'model' and 'counts' need")
+        if self.counts and graph[RATES].rating.min() <= 0:
+            raise ValueError("With 'counts', every count must be above 0")
         check_links_reach_raters(graph)
         rating = graph[RATES].rating
         # One learning rate then suits every rating scale.
         scale = float(rating.std(correction=0)) or 1.0
         graph[RATES].rating = rating / scale
 
+        self.implicit_ = implicit
         validation = self._train(graph, False, checkpoint, map_folder)
         self.users_, self.items_, self.scale_ = users, items, scale
         self._feature_names = names
         self._note_unused(authors=authors)
-        if links is not None and not self.model_.reads_links:
+        if links is not None and not self.model_.reads_links and not implicit:
             self._note_unused(links=links)
         self.rating_range_ = (_as_typed(rating.min()), _as_typed(rating.max()))
-        if validation is not None:
+        if validation is not None and not implicit:
             _, output, truth = validation
             self.validation_scores_ = self.task.metrics(truth * scale, self._unscaled(output))
             self.validation_baseline_ = self._baseline(truth * scale)
+        trained = train_ranker(self.graph_, self._list_task(), self.validation_share, self._seed)
+        self._list_model, self._ranker = trained.model, None
+        self.validation_scores_ |= trained.scores
+        self.validation_baseline_ |= trained.baseline
+        return self
+
+    def update(
+        self,
+        X: ArrayLike | HeteroData | None = None,
+        y: ArrayLike | None = None,
+        *,
+        links: ArrayLike | Data | None = None,
+        authors: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+    ) -> Self:
+        """Take in new ratings, links, users and items without training; arguments as in ``fit``."""
+        check_is_fitted(self)
+        if X is None:
+            X, y = [], y if self.implicit_ or y is not None else []
+        new = _rating_data(X, y, links, authors, time, self._feature_names)[0]
+        if bool(getattr(new, "implicit", False)) != self.implicit_:
+            how = "without" if self.implicit_ else "with"
+            raise ValueError(
+                f"The model was fitted {how} ratings, so new rows must come {how} them"
+            )
+        graph, maps = grown(self.graph_, self.id_maps_, new, self.scale_)
+        if not self.model_.inductive and list(map(len, maps)) != list(map(len, self.id_maps_)):
+            raise ValueError(f"The model {self.model_name_!r} takes no new ids; the default does")
+        self._predictor, self._ranker = self._predictor_on(graph), None
+        self.users_, self.items_ = maps
         return self
 
     def predict(self, X: ArrayLike | HeteroData) -> np.ndarray:
@@ -156,9 +200,9 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
                 ratings. Or a graph with the pairs in its ratings' ``edge_label_index``, whose
                 ratings, links and authors then take the place of the training data.
         """
-        columns, maps, predictor = self._columns(X), self.id_maps_, self.predictor_
-        if isinstance(X, HeteroData) and "rating" in X[RATES]:
-            maps, predictor = self._other_graph(X)
+        columns, (maps, predictor) = self._columns(X), self._context(X)
+        if self.implicit_:
+            raise ValueError("The model was fitted without ratings, so it can only recommend")
         ends = zip(columns, maps, self.roles, strict=True)
         pairs = torch.stack([node_numbers(c, ids, role, len(ids)) for c, ids, role in ends])
         return self._unscaled(run(predictor, pairs))
@@ -169,8 +213,12 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         y: ArrayLike | None = None,
         *,
         time: ArrayLike | None = None,
+        k: int = 10,
     ) -> dict[str, float]:
-        """Return the ``mae`` and ``rmse`` on held-out ratings.
+        """Return the ``mae`` and ``rmse`` on held-out ratings, and the scores of the users' lists.
+
+        ``recall`` and ``ndcg`` say how well each user's ``k`` items find their held-out likes.
+        ``coverage`` is the share of all items that are on a list.
 
         Ratings that the model holds already are left out, and a warning says how many; a repeat
         with a later time is a new rating.
@@ -179,9 +227,11 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             X: As in :meth:`predict`.
             y: The true ratings; a graph's are its ``edge_label``.
             time: The ratings' times; a graph's are its ``edge_label_time``.
+            k: The length of a list.
         """
         truth, rows = self._scored(X, y, time)
-        return self.task.metrics(truth[rows], self.predict(X)[rows])
+        errors = {} if self.implicit_ else self.task.metrics(truth[rows], self.predict(X)[rows])
+        return errors | self._list_scores(X, truth, rows, k, most_liked=False)
 
     def baseline(
         self,
@@ -189,10 +239,12 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         y: ArrayLike | None = None,
         *,
         time: ArrayLike | None = None,
+        k: int = 10,
     ) -> dict[str, float]:
-        """Return :meth:`evaluate` for a model that always predicts the mean training rating."""
+        """Return :meth:`evaluate` for the mean training rating and the most-liked list."""
         truth, rows = self._scored(X, y, time)
-        return self._baseline(truth[rows])
+        errors = {} if self.implicit_ else self._baseline(truth[rows])
+        return errors | self._list_scores(X, truth, rows, k, most_liked=True)
 
     def score(
         self,
@@ -200,11 +252,13 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """Return R² on the rows that :meth:`evaluate` would score.
+        """Return R² on the rows that :meth:`evaluate` would score, or without ratings the NDCG.
 
         Training rows alone are scored too, for scikit-learn's learning curves, with a warning.
         """
         truth, rows = self._scored(X, y, None, may_all_be_held=True)
+        if self.implicit_ and sample_weight is None:
+            return self._list_scores(X, truth, rows, 10, most_liked=False)["ndcg"]
         weight = None if sample_weight is None else np.asarray(sample_weight)[rows]
         return float(r2_score(truth[rows], self.predict(X)[rows], sample_weight=weight))
 
@@ -213,37 +267,107 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the true ratings, and a mask of the rows to score."""
         length = len(self._columns(X)[0])
-        if y is None and isinstance(X, HeteroData):
+        if y is None and self.implicit_:
+            y = np.ones(length)
+        elif y is None and isinstance(X, HeteroData):
             refuse_existence_labels(y := X[RATES].edge_label)
-        return as_numbers(y, "y", length).numpy(), self._rows_to_score(X, time, may_all_be_held)
+        return as_numbers(_as_ratings(y), "y", length).numpy(), self._rows_to_score(
+            X, time, may_all_be_held
+        )
 
-    def recommend(self, users: Any, k: int = 10) -> pd.DataFrame:
+    def recommend(
+        self,
+        users: Any,
+        k: int = 10,
+        *,
+        candidates: Any = None,
+        exclude: Any = None,
+        reasons: bool = False,
+    ) -> pd.DataFrame:
         """Return each user's ``k`` best items that they have not rated, or as many as are left.
 
-        Items come from what alike and trusted users liked, so a user with only links gets their
-        friends' favourites, and an unknown user gets well-liked items.
+        A user with only links gets their friends' favourites, and an unknown user well-liked items.
 
         Args:
             users: One id, or any collection of them.
             k: The length of a list.
+            candidates: The items to choose from; by default all.
+            exclude: Items to leave out for everyone, or ``[n, 2]`` pairs of user and item.
+            reasons: Add a column ``reason``, such as "liked by 3 people you trust".
 
         Returns:
             ``user``, ``item``, the ``score`` that ranks a user's items, and the predicted
             ``rating``; in the order of ``users``, best first.
         """
-        check_is_fitted(self)
-        if not isinstance(k, (int, np.integer)) or k < 1:
-            raise ValueError(f"'k' must be a positive whole number, got {k!r}")
-        ids = as_ids(_listed(users))
-        number = node_numbers(ids, self.users_, "user", len(self.users_))
-        number = number.to(self.graph_[RATES].rating.device)
-        blocks = list(Ranker(self.graph_, self.predictor_).top(number, k, len(self.items_)))
-        user, item, score, rating = (
-            torch.cat([block[column] for block in blocks] or [number]).cpu().numpy()
-            for column in range(4)
+        ranker, ids = self.ranker_, as_ids(listed(users, "users"))
+        check_length(k)
+        number = node_numbers(ids, self.users_, "user", len(self.users_)).numpy()
+        allowed = allowed_items(ranker.is_item, self.items_, ids, candidates, exclude)
+        lists = list(ranker.lists(number, min(k, len(self.items_)), allowed))
+        item, score, rating = (np.concatenate([[], *(own[n] for own in lists)]) for n in range(3))
+        table = {
+            "user": ids.repeat([len(own.items) for own in lists]),
+            "item": self.items_.ids[item.astype(np.int64)],
+            "score": score,
+            "rating": self._unscaled(rating),
+        }
+        if reasons:
+            both = zip(number, lists, strict=True)
+            table["reason"] = [
+                r for u, own in both for r in ranker.reasons(u, own[0], self.items_.ids)
+            ]
+        return pd.DataFrame(table)
+
+    def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
+        """Return each ``item``, ``k`` ``similar`` ones that the same users like, and a score."""
+        ranker, ids = self.ranker_, as_ids(listed(items, "items"))
+        check_length(k)
+        number = node_numbers(ids, self.items_, "item", len(self.items_)).tolist()
+        found = [ranker.similar(item, k) for item in number]
+        similar, score = (np.concatenate([[], *(own[n] for own in found)]) for n in range(2))
+        item = ids.repeat([len(own) for own, _ in found])
+        return pd.DataFrame(
+            {"item": item, "similar": self.items_.ids[similar.astype(int)], "score": score}
         )
-        columns = {"user": ids[user], "item": self.items_.ids[item], "score": score}
-        return pd.DataFrame(columns | {"rating": self._unscaled(rating.astype(float))})
+
+    def embeddings(self, kind: str = "item") -> pd.DataFrame:
+        """Return a vector for each ``"item"`` or ``"user"``, whose products say who likes what."""
+        check_choice("kind", kind, self.roles)
+        ranker, ids = self.ranker_, self.users_ if kind == "user" else self.items_
+        users, items = ranker.scorers.liked.embeddings(ranker.feedback)
+        return pd.DataFrame((users if kind == "user" else items)[:-1], index=ids.ids)
+
+    @property
+    def ranker_(self) -> Ranker:
+        """What makes the lists. A model from release 0.2.0 trains it when it is first needed."""
+        check_is_fitted(self)
+        if self._ranker is None:
+            self._ranker = self._ranker_on(self.predictor_)
+        return self._ranker
+
+    def _ranker_on(self, predictor: Predictor) -> Ranker:
+        if self._list_model is None:
+            self._list_model = train_ranker(self.graph_, self._list_task(), 0, seed=0).model
+        predict = None if self.implicit_ else partial(run, predictor)
+        return Ranker(predictor.data, self._list_task(), self._list_model, predict)
+
+    def _list_task(self) -> ListTask:
+        rating = self.graph_[RATES].rating
+        scale = float(rating.min()), float(rating.double().mean()), float(rating.max())
+        return ListTask(None if self.counts else scale)
+
+    def _list_scores(
+        self, X: Any, truth: np.ndarray, rows: np.ndarray, k: int, most_liked: bool
+    ) -> dict[str, float]:
+        check_length(k)
+        maps, predictor = self._context(X)
+        ranker = self.ranker_ if predictor is self.predictor_ else self._ranker_on(predictor)
+        rows = rows & (ranker.task.liking(torch.tensor(truth / self.scale_)) > 0.5).numpy()
+        user, item = (as_ids(column)[rows] for column in self._columns(X))
+        liked = pd.Series(maps[1].lookup(item).numpy(), item).groupby(user.to_numpy())
+        lists = {id_: own[~own.index.duplicated()].to_numpy() for id_, own in liked}
+        users = maps[0].lookup(list(lists), len(maps[0])).numpy()
+        return ranker.evaluate(users, list(lists.values()), k, most_liked)
 
     @torch.no_grad()
     def reconstruction(self) -> pd.DataFrame:
@@ -277,7 +401,10 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
     def _baseline(self, truth: np.ndarray) -> dict[str, float]:
         return self.task.metrics(truth, float(self.graph_[RATES].rating.mean()) * self.scale_)
 
-    def _other_graph(self, data: HeteroData) -> tuple[tuple[IdMap, IdMap], Predictor]:
+    def _context(self, data: Any) -> tuple[tuple[IdMap, IdMap], Predictor]:
+        """Return the ids and the predictor of a graph that has ratings, or else the model's own."""
+        if not (isinstance(data, HeteroData) and "rating" in data[RATES]):
+            return self.id_maps_, self.predictor_
         graph, maps = _model_graph(data)
         graph[RATES].rating = graph[RATES].rating / self.scale_
         for edge_type in (LINKS, WRITES):
@@ -297,8 +424,16 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
                 store.edge_index = torch.stack([numbers[kind][end] for kind, end in ends])
                 kept[edge_type] = known_edges(store.edge_index, f"{edge_type} edges")
             graph = graph.edge_subgraph(kept)
-        graph = graph.to(self.graph_[RATES].rating.device)
-        return maps, Predictor(self.model_, graph, self.predictor_.batching)
+        return maps, self._predictor_on(graph)
+
+    def _predictor_on(self, graph: HeteroData) -> Predictor:
+        graph = graph.to(self.predictor_.graph_device)
+        return Predictor(self.model_, graph, self.predictor_.batching, frozen=True)
+
+    def _recipe(self) -> tuple[str | None, Recipe]:
+        if self.model is None and getattr(self, "implicit_", False):  # There is nothing to learn.
+            return "offsets", replace(self.recipes["offsets"], settings=TrainSettings(steps=1))
+        return super()._recipe()
 
     def _check_model(self, model: Any, data: HeteroData) -> None:
         if model.needs_links and LINKS not in data.edge_types:
@@ -317,11 +452,18 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
     def _fitted(self) -> dict[str, Any]:
         ids = {"users": self.users_.stored(), "items": self.items_.stored()}
-        return ids | {"scale": self.scale_, "rating_range": self.rating_range_}
+        ranker = None if self._list_model is None else self._list_model.state_dict()
+        scale = {"scale": self.scale_, "rating_range": self.rating_range_}
+        return ids | scale | {"implicit": self.implicit_, "ranker": ranker}
 
     def _restore(self, content: dict[str, Any]) -> None:
         self.users_, self.items_ = IdMap(content["users"]), IdMap(content["items"])
         self.scale_, self.rating_range_ = content["scale"], tuple(content["rating_range"])
+        self.implicit_, self._list_model, self._ranker = content.get("implicit", False), None, None
+        if content.get("ranker"):
+            with torch.random.fork_rng(devices=[]):
+                self._list_model = new_ranker()
+            self._list_model.load_state_dict(content["ranker"])
 
 
 def _model_graph(data: HeteroData) -> tuple[HeteroData, tuple[IdMap, IdMap]]:
@@ -332,15 +474,29 @@ def _model_graph(data: HeteroData) -> tuple[HeteroData, tuple[IdMap, IdMap]]:
     return graph, (IdMap.of_nodes(data["user"]), IdMap.of_nodes(data["item"]))
 
 
-def _listed(users: Any) -> Any:
-    """Return one id, or any flat collection of ids, as a sequence."""
-    if hasattr(users, "tolist"):
-        users = users.tolist()
-    is_table = isinstance(users, pd.DataFrame)
-    users = list(users) if is_list_like(users) else [users]
-    if is_table or any(isinstance(user, list | set) for user in users):
-        raise ValueError("'users' must be one id or a flat collection of ids, not a table")
-    return users
+def _rating_data(
+    X: Any, y: Any, links: Any, authors: Any, time: Any, fitted: list[str] | None
+) -> tuple[HeteroData, list[str] | None]:
+    """Return the graph of the arguments of ``fit``, and the headings of its ids."""
+    if isinstance(X, HeteroData):
+        if not (y is None and links is None and authors is None and time is None):
+            raise ValueError("A graph brings its own ratings, links and authors: pass it alone")
+        return X, None
+    (user, item), tables = pair_columns(X, SocialRecommender.roles, fitted), {}
+    if links is not None:
+        tables["links"] = link_table(links)
+    if authors is not None:
+        tables["authors"] = split_columns(authors, "authors", "item", "author")
+    data = rating_graph(user, item, _as_ratings(y), time, **tables)
+    return data, headings_of(X) and [user.name, item.name]
+
+
+def _as_ratings(y: Any) -> Any:
+    """Turn words such as like and dislike into 1 and -1."""
+    if y is None or isinstance(y, Tensor) or np.ndim(y) != 1 or not len(y):
+        return y
+    column = pd.Series(np.asarray(y), name="rating")
+    return parse_signs(column, None, ReadOptions()) if are_sign_words(column) else y
 
 
 def _as_typed(value: Tensor) -> float:

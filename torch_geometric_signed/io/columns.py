@@ -133,7 +133,7 @@ def link_columns(links: Data) -> list[Any]:
 def rating_graph(
     user: ArrayLike,
     item: ArrayLike,
-    rating: ArrayLike,
+    rating: ArrayLike | None,
     time: ArrayLike | None = None,
     *,
     links: list[Any] | None = None,
@@ -151,6 +151,8 @@ def rating_graph(
         data[kind].num_nodes, data[kind].node_id = len(ids), ids.node_id()
     rates = data[RATES]
     rates.edge_index = torch.stack([user_numbers[0], item_numbers[0]])
+    if rating is None:
+        rating, data.implicit = np.ones(rates.num_edges), True
     rates.rating = as_numbers(rating, "ratings", rates.num_edges).float()
     if time is not None:
         rates.edge_time = as_times(time, "time", rates.num_edges)

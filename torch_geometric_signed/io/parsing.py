@@ -8,7 +8,7 @@ import pandas as pd
 
 from torch_geometric_signed.io.cells import as_text, is_text, parse_ids, parse_numbers, reject
 from torch_geometric_signed.io.options import ReadOptions, TableError
-from torch_geometric_signed.io.signs import parse_signs
+from torch_geometric_signed.io.signs import are_sign_words, parse_signs
 from torch_geometric_signed.io.table import Source, Table, find_table
 from torch_geometric_signed.io.times import SKIP_TIME, parse_times
 from torch_geometric_signed.io.vocabulary import BLANK_WORDS, UNSIGNED_EDGES, Schema, are_two_kinds
@@ -44,6 +44,8 @@ def read_columns(
             if options.sign_options and not options.unsigned:
                 raise TableError(f"has no signs for the option '{options.sign_options[0]}'")
             taken.append("no signs, so every link is positive")
+        if "rating" in schema.required and "rating" not in table.cells:
+            taken.append("no ratings, so every item counts as liked")
         headings = [table.headings.get(role, "") for role in schema.required[:2]]
         if options.bipartite is None and "sign" in schema.required and are_two_kinds(headings):
             options = replace(options, bipartite=True)
@@ -107,6 +109,8 @@ def _parsed(table: Table, schema: Schema, options: ReadOptions, times_for_repeat
             values[role] = parse_ids(column, options)
         elif role == "sign":
             values[role] = parse_signs(column, table.headings.get(role), options, schema)
+        elif role == "rating" and are_sign_words(column):
+            values[role] = parse_signs(column, table.headings.get(role), ReadOptions())
         else:
             values[role] = (parse_times if role == "time" else parse_numbers)(column, options)
     if "weight" in values:

@@ -61,6 +61,9 @@ def read_ratings(
 ) -> HeteroData:
     """Read a table of user, item, rating and optionally time, with the users' links.
 
+    The words like and dislike are the ratings 1 and -1. Without ratings, the graph is ``implicit``,
+    and all its ratings are 1.
+
     Args:
         source: As in :func:`read_edges`.
         links: A table for :func:`read_edges`, or its result.
@@ -96,7 +99,7 @@ def ratings_to_graph(
         tables["authors"] = [written.values["item"], written.values["author"]]
     columns = ratings.values
     return rating_graph(
-        columns["user"], columns["item"], columns["rating"], columns.get("time"), **tables
+        columns["user"], columns["item"], columns.get("rating"), columns.get("time"), **tables
     )
 
 

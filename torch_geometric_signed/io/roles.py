@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from torch_geometric_signed.io.options import ReadOptions, TableError
 from torch_geometric_signed.io.vocabulary import (
+    LABELS,
     Schema,
     columns_called,
     is_row_label,
@@ -25,7 +26,7 @@ def assign_roles(
     Args:
         headings: One for each column, if the table has a header.
         columns: The first cells of each column.
-        schema: The roles to fill. A table of links may lack the sign.
+        schema: The roles to fill. A table may lack its signs or ratings.
         options: Its ``columns`` settle everything.
     """
     if options.columns is not None:
@@ -42,7 +43,7 @@ def assign_roles(
     filled = [k for k in free if columns[k]]
     if len(filled) >= len(missing):
         free = filled
-    if missing[-1] == "sign" and len(free) == len(missing) - 1:
+    if missing[-1] in LABELS and len(free) == len(missing) - 1:
         missing.pop()
     if "sign" in missing and not options.sign_options and len(free) >= len(missing):
         free = _with_signs_at(missing.index("sign"), free, columns)
@@ -84,7 +85,7 @@ def _as_listed(
             found[role] = column
         elif column is not None:
             raise TableError(f"has no column {column!r}: it has {headings or width}")
-    if len(listed) > len(roles) or not set(schema.required) - {"sign"} <= found.keys():
+    if len(listed) > len(roles) or not set(schema.required) - {*LABELS} <= found.keys():
         raise TableError(f"the option 'columns' must list {', '.join(schema.required)}")
     return found
 

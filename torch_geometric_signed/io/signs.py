@@ -73,6 +73,12 @@ def parse_signs(
     return numbers
 
 
+def are_sign_words(column: pd.Series) -> bool:
+    """Whether every cell is a word such as like or dislike."""
+    is_word = is_text(column) and str(column.iloc[0]).strip().casefold() in SIGN_WORDS
+    return is_word and not np.isnan(_looked_up(column, SIGN_WORDS)).any()
+
+
 def _check_heading(heading: str, is_flag: bool, options: ReadOptions) -> None:
     """Refuse numbers, or yes and no, under a heading such as ``is_distrust``."""
     named = signs_named(heading)

@@ -20,6 +20,8 @@ class Schema(NamedTuple):
     has_weights: bool = False
 
 
+#: The columns that a table may lack: then every link is positive, and every item liked.
+LABELS = ("sign", "rating")
 EDGES = Schema(("source", "target", "sign"), ("time", "weight"))
 UNSIGNED_EDGES = Schema(("source", "target"), ("time", "weight"))
 RATINGS = Schema(("user", "item", "rating"), ("time",))

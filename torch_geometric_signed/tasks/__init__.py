@@ -2,11 +2,12 @@
 
 from torch_geometric_signed.graph import RATES, Graph, labelled_store, labelled_type
 from torch_geometric_signed.tasks.base import Task
+from torch_geometric_signed.tasks.lists import ListTask
 from torch_geometric_signed.tasks.ratings import RatingTask
 from torch_geometric_signed.tasks.signs import SignTask
 from torch_geometric_signed.tasks.weights import WeightTask
 
-__all__ = ["RatingTask", "SignTask", "Task", "WeightTask", "default_task"]
+__all__ = ["ListTask", "RatingTask", "SignTask", "Task", "WeightTask", "default_task"]
 
 
 def default_task(data: Graph) -> Task:

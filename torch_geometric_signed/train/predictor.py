@@ -25,6 +25,7 @@ class Predictor:
         batching: Score mini-batches on samples of the graph. A pair's output does not depend on
             the other pairs, as each node always draws the same edges.
         task: Says what type the pairs are of; by default signed edges, or ratings.
+        frozen: The parameters will not change, so that embeddings are worked out only once.
     """
 
     def __init__(
@@ -33,14 +34,19 @@ class Predictor:
         data: Graph,
         batching: Batching | None = None,
         task: Task | None = None,
+        frozen: bool = False,
     ) -> None:
         self.model, self.data, self.batching = model, data, batching
-        self.task = task or default_task(data)
+        self.task, self.frozen = task or default_task(data), frozen
 
     @cached_property
     def _builder(self) -> BatchBuilder:
         num_neighbors = None if self.batching is None else self.batching.num_neighbors
-        return BatchBuilder(self.model, self.data, self.task.edge_type, num_neighbors)
+        builder = BatchBuilder(self.model, self.data, self.task.edge_type, num_neighbors)
+        if self.frozen and self.batching is None:
+            with torch.no_grad():
+                builder.summary = self.model.eval().freeze(builder.summary)
+        return builder
 
     @property
     def summary(self) -> Inputs:

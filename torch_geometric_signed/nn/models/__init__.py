@@ -3,6 +3,7 @@
 from torch_geometric_signed.nn.models.base import LinkSignModel, PairModel, RatingModel
 from torch_geometric_signed.nn.models.essrec import ESSRec
 from torch_geometric_signed.nn.models.feature_ensemble import FeatureEnsemble
+from torch_geometric_signed.nn.models.list_ranker import ListRanker
 from torch_geometric_signed.nn.models.offsets import Offsets
 from torch_geometric_signed.nn.models.signed_history import SignedHistory
 from torch_geometric_signed.nn.models.signed_pair_gnn import SignedPairGNN
@@ -13,6 +14,7 @@ __all__ = [
     "ESSRec",
     "FeatureEnsemble",
     "LinkSignModel",
+    "ListRanker",
     "Offsets",
     "PairModel",
     "RatingModel",

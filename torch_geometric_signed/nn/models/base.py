@@ -50,6 +50,10 @@ class PairModel(torch.nn.Module):
         looked_up = {k: v(pairs) for k, v in summary.items() if isinstance(v, PairLookup)}
         return {"pairs": pairs} | summary | looked_up
 
+    def freeze(self, summary: Inputs) -> Inputs:
+        """Return a whole graph's summary with what trained parameters give for all pairs alike."""
+        return summary
+
     def adapt(self, inputs: Inputs) -> None:
         """See the first step's inputs before training, for example to fix their scale."""
 

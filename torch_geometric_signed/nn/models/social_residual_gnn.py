@@ -109,8 +109,17 @@ class SocialResidualGNN(RatingModel):
         pair_attr: Tensor,
         isolated: Tensor,
         each_member: bool = False,
+        is_embedded: bool = False,
     ) -> Tensor:
         """Return each pair's rating, or with ``each_member`` the MLPs' own, ``[M, P]``."""
+        if not is_embedded:
+            user, item = self.embed(user, item, residual, links)
+        out = mean + pair_attr[:, 0] + self.head(pair_attr, *pair_rows(user, item, pairs), isolated)
+        return out if each_member else out.mean(dim=0)
+
+    def embed(
+        self, user: Tensor, item: Tensor, residual: SparseMatrix, links: SignedAdjacency
+    ) -> tuple[Tensor, Tensor]:
         user, item = silu(self.lin_user(user)), silu(self.lin_item(item))
         user, item = (
             user + self.from_items(_plain_and_weighted(residual, item)),
@@ -118,8 +127,11 @@ class SocialResidualGNN(RatingModel):
         )
         if self.links:
             user = user + (self.balanced(user, links) + self.neutral(user, links)) / 2
-        out = mean + pair_attr[:, 0] + self.head(pair_attr, *pair_rows(user, item, pairs), isolated)
-        return out if each_member else out.mean(dim=0)
+        return user, item
+
+    def freeze(self, summary: Inputs) -> Inputs:
+        user, item = self.embed(*(summary[name] for name in ("user", "item", "residual", "links")))
+        return summary | {"user": user, "item": item, "is_embedded": True}
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return self.criterion(self(**inputs, each_member=True), target)
