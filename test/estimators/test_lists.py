@@ -22,7 +22,9 @@ from torch_geometric_signed.datasets import AmazonMusic, LastFM
 from torch_geometric_signed.features.lists.feedback import row_of, rows_of
 from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.io import read_ratings
+from torch_geometric_signed.io.columns import rating_graph
 from torch_geometric_signed.tasks import ListTask
+from torch_geometric_signed.transforms import RatingSplit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*ids are unknown")
 USERS, ITEMS, TASTES = 240, 120, 4
@@ -59,6 +61,13 @@ def test_lists_beat_the_most_liked_items_at_any_share_of_dislikes(dislikes):
     ours, popular = (f(test[:, :2], test[:, 2]) for f in (model.evaluate, model.baseline))
     assert ours["ndcg"] > 1.5 * popular["ndcg"] and ours["coverage"] > popular["coverage"]
     assert (model.recommend(range(USERS), 5)["item"] < 80).all()
+
+
+def test_likes_and_dislikes_that_are_sorted_by_value_can_be_scored():
+    rows = np.concatenate([TRAIN, TEST])
+    rows = rows[np.argsort(-rows[:, 2], kind="stable")]
+    train, _, test = RatingSplit(0, 0.2)(rating_graph(*rows[:, :2].T, rows[:, 2] == 5))
+    assert recommender().fit(train).evaluate(test)["recall"] > 0.4
 
 
 def test_evaluate_scores_the_lists_that_recommend_returns():

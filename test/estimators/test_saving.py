@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 
 from torch_geometric_signed import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
@@ -87,6 +88,20 @@ def test_stored_files_keep_their_predictions(path):
     saved = json.loads(path.with_name("predictions.json").read_text())[path.stem]
     predict = getattr(model, "predict_proba", model.predict)
     assert_allclose(predict(saved["pairs"]), saved["outputs"], atol=1e-3)
+
+
+def test_older_models_take_updates_explain_and_recommend():
+    folder = Path(__file__).with_name("format_2")
+    model = LinkSignClassifier.load(folder / "pair-gnn-timed.model")
+    pair = [["new", 1]]
+    model.update(pair, [-1], weight=[3], time=[500])
+    assert not model.held_out(pair).any() and model.forecaster_ is None
+    assert_allclose(
+        expit(model.explain(pair)["logit"].sum()), model.predict_proba(pair)[0, 1], 1e-4
+    )
+    model = SocialRecommender.load(folder / "residual-gnn.model")
+    table = model.recommend(model.users_.ids, 2)
+    assert model.held_out(table[["user", "item"]]).all() and len(table) > 30
 
 
 def test_other_files_are_refused_and_run_no_code(tmp_path, monkeypatch):

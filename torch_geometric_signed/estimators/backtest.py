@@ -1,7 +1,6 @@
 """Replay new links period by period, and score the forecasts beside a simple rule."""
 
 import warnings
-from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -18,13 +17,7 @@ from torch_geometric_signed.features.history.history import NETWORK, RECEIVED
 _HALF_LIFE = 3
 
 
-def backtest(
-    forecaster: Forecaster,
-    new: Links,
-    every: Any,
-    forecast: Callable[..., np.ndarray],
-    mirrors: bool,
-) -> pd.DataFrame:
+def backtest(forecaster: Forecaster, new: Links, every: Any) -> pd.DataFrame:
     """Return :meth:`LinkSignClassifier.backtest` for numbered links.
 
     A copy of the history takes in all of them at once, and each is asked about as of its period.
@@ -35,16 +28,16 @@ def backtest(
     if not is_later.any():
         raise ValueError("There is no link to score: the model has seen the period of all of them")
     if not is_later.all():
-        count = f"{(~is_later).sum() // (1 + mirrors):,} links"
+        count = f"{(~is_later).sum() // (1 + forecaster.undirected):,} links"
         warnings.warn(f"Left out {count} from a period that the model has seen", stacklevel=3)
     forecaster = forecaster.with_links(old.links.join(new.take(is_later)), forecaster.x)
     history = forecaster.history
     links = history.links.take(slice(len(old), None))
-    links = links.take(links.source <= links.target) if mirrors else links
+    links = links.take(links.source <= links.target) if forecaster.undirected else links
     start = _period_starts(links.time, every)
     # The first period may have begun within the model's own history.
     seen = np.maximum(history.seen_before(start), old.seen_before(links.time))
-    model = expit(forecast(forecaster, links.pairs, links.time, seen))
+    model = expit(forecaster(links.pairs, links.time, seen))
     return _scores_by_period(start, links.sign, model, _simple_rule(history, links.target, seen))
 
 

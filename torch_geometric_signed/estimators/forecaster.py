@@ -46,15 +46,22 @@ class Forecaster:
     Args:
         history: The links, among nodes from 0.
         least_wait: See :class:`HistoryFeatures`.
+        undirected: Whether both orders of a pair get the same forecast.
         x: The nodes' attributes; its last row stands for all further nodes.
         options: Those arguments of the graph model that :class:`FeatureEnsemble` has too are used.
     """
 
     def __init__(
-        self, history: History, least_wait: float, x: Tensor | None, options: dict[str, Any]
+        self,
+        history: History,
+        least_wait: float,
+        undirected: bool,
+        x: Tensor | None,
+        options: dict[str, Any],
     ) -> None:
         self.history, self.features = history, HistoryFeatures(history, least_wait, x)
-        self.x, self.drift = x, Drift(history, self._unshifted, history.latest_time)
+        self.undirected, self.x = undirected, x
+        self.drift = Drift(history, self._unshifted, history.latest_time)
         self.options = {name: options[name] for name in _MODEL_OPTIONS}
         self.repeat_bonus, self._repeat = 0.0, self.features.columns.index("repeat_sign")
         self._columns = {
@@ -72,13 +79,13 @@ class Forecaster:
         self.models: Any = torch.nn.ModuleDict(models).eval()
 
     @classmethod
-    def of(cls, links: Links, x: Tensor | None, options: dict[str, Any]) -> Self:
+    def of(cls, links: Links, undirected: bool, x: Tensor | None, options: dict[str, Any]) -> Self:
         """Return an untrained forecaster, with scales of time and weight that suit these links."""
         first, last = np.quantile(links.time, [0.01, 0.99])
         history = History(float(last - first) or 1.0, float(links.weight.mean()) or 1.0)
         history.update(links)
         waits = np.diff(np.unique(links.time))
-        return cls(history, float(np.median(waits)) if len(waits) else 0.0, x, options)
+        return cls(history, float(np.median(waits)) if len(waits) else 0.0, undirected, x, options)
 
     def fit(self, settings: train.TrainSettings, validation_share: float, seed: int) -> Checked:
         """Train without the latest links to check on them, and then again with all links.
@@ -134,7 +141,9 @@ class Forecaster:
 
     def __call__(self, pairs: np.ndarray, time: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Return the logit that each pair's link is positive, in bounded memory."""
-        return self._unshifted(pairs, time, seen) + self.drift(seen)
+        orders = (pairs, pairs[::-1]) if self.undirected else (pairs,)
+        logits = [self._unshifted(ordered, time, seen) for ordered in orders]
+        return np.sum(logits, axis=0) / len(logits) + self.drift(seen)
 
     def _unshifted(self, pairs: np.ndarray, time: np.ndarray, seen: np.ndarray) -> np.ndarray:
         out, order = np.empty(len(time)), seen.argsort()
@@ -159,7 +168,7 @@ class Forecaster:
         """Return the same models on another history."""
         history = History(self.history.span, self.history.weight_unit)
         history.update(links)
-        out = Forecaster(history, self.features.least_wait, x, self.options)
+        out = Forecaster(history, self.features.least_wait, self.undirected, x, self.options)
         out.models, out.repeat_bonus = self.models, self.repeat_bonus
         out.drift.trained_until = self.drift.trained_until
         return out
@@ -176,11 +185,11 @@ class Forecaster:
         }
 
     @classmethod
-    def restored(cls, stored: dict[str, Any], x: Tensor | None) -> Self:
+    def restored(cls, stored: dict[str, Any], undirected: bool, x: Tensor | None) -> Self:
         span, weight_unit, least_wait = stored["scales"]
         history = History(span, weight_unit)
         history.update(Links(*(column.numpy() for column in stored["links"])))
-        out = cls(history, least_wait, x, stored["options"])
+        out = cls(history, least_wait, undirected, x, stored["options"])
         out.models.load_state_dict(stored["state"])
         out.repeat_bonus, out.drift.trained_until = stored["repeat_bonus"], stored["trained_until"]
         return out

@@ -23,12 +23,11 @@ from torch_geometric_signed.estimators.labels import (
     refuse_existence_labels,
 )
 from torch_geometric_signed.estimators.link_estimator import LinkEstimator
-from torch_geometric_signed.estimators.new_links import check_unit, continued, links_of, mirrored
+from torch_geometric_signed.estimators.new_links import check_unit, continued, timed_links
 from torch_geometric_signed.estimators.node_scores import node_scores
 from torch_geometric_signed.estimators.question import Question
 from torch_geometric_signed.estimators.recipes import SIGN_MODELS
-from torch_geometric_signed.features.history import Links
-from torch_geometric_signed.graph import Graph, keep_edges, link_times
+from torch_geometric_signed.graph import Graph, keep_edges
 from torch_geometric_signed.io.columns import as_numbers
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.io.two_sided import end_maps
@@ -116,7 +115,7 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
             data.edge_recorded, data.edge_time = data.edge_time, None
         timed = None
         if "edge_time" in data and self._recipe()[1].forecasts:
-            timed = self._timed_links(data, self._is_undirected(data))
+            timed = timed_links(data, self._is_undirected(data))
             data.edge_recorded, data.edge_time = data.edge_time, None
         validation = self._fit_links(data, checkpoint, map_folder)
         self._feature_names, self.zero_ = names, zero
@@ -131,7 +130,9 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
             self.calibration_ = self.task.calibrate(logit, sign)
             positive = self.calibration_.probability(logit)
         if timed is not None:
-            self.forecaster_ = Forecaster.of(timed, self.graph_.x, self.model_arguments_)
+            self.forecaster_ = Forecaster.of(
+                timed, self.undirected_, self.graph_.x, self.model_arguments_
+            )
             settings = self._asked_settings(self._recipe()[1])
             positive, sign = self.forecaster_.fit(settings, self.validation_share, self._seed)
         if len(sign):
@@ -173,7 +174,7 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
         asked = self._question(X, time, graph)
         logit = np.empty(len(asked.time))
         if asked.forecaster is not None:
-            logit[asked.is_forecast] = self._forecast(asked.forecaster, *asked.forecasts())
+            logit[asked.is_forecast] = asked.forecaster(*asked.forecasts())
         if not asked.is_forecast.all():
             output = self._outputs(asked.predictor(), asked.pairs[:, ~asked.is_forecast])
             logit[~asked.is_forecast] = self.calibration_.logit(output)
@@ -246,7 +247,7 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
             raise ValueError("A backtest needs the default model, fitted with times")
         columns, new = self._new_links(X, y, weight, time)
         new = self._numbered(new, columns, end_maps(IdMap(self.ids_.ids), self.bipartite_))
-        return backtest(self.forecaster_, new, every, self._forecast, self.undirected_)
+        return backtest(self.forecaster_, new, every)
 
     def evaluate(
         self, X: ArrayLike | Graph, y: ArrayLike | None = None, *, time: ArrayLike | None = None
@@ -314,25 +315,13 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
         if context is not None:
             ids, other = self._on_graph(context)
             if forecaster is not None:
-                timed = self._timed_links(context, self.undirected_)
+                timed = timed_links(context, self.undirected_)
                 forecaster = forecaster.with_links(timed, other.data.x)
         pairs = self._pairs(X, ids, is_live=forecaster is not None)
         if time is None and forecaster is not None and isinstance(X, Data | HeteroData):
             time = self._given(X).get("edge_label_time")
         time = None if time is None else self._times(time, pairs.size(1))
         return Question.of(pairs, time, lambda: other or self.predictor_, forecaster)
-
-    def _forecast(
-        self, forecaster: Forecaster, pairs: np.ndarray, time: np.ndarray, seen: np.ndarray
-    ) -> np.ndarray:
-        if not self.undirected_:
-            return forecaster(pairs, time, seen)
-        return (forecaster(pairs, time, seen) + forecaster(pairs[::-1], time, seen)) / 2
-
-    def _timed_links(self, data: Data, undirected: bool) -> Links:
-        links = links_of(data)._replace(time=link_times(data, undirected).numpy())
-        links = links.take(links.sign != 0)
-        return mirrored(links) if undirected else links
 
     def _times(self, time: Any, length: int) -> np.ndarray:
         time = super()._times(time, length)
@@ -376,4 +365,4 @@ class LinkSignClassifier(ClassifierMixin, LinkEstimator):
         self.zero_ = content.get("zero", "negative" if self.classes_[0] == 0 else "unseen")
         self.calibration_ = Calibration(*content["calibration"])
         stored = content.get("forecaster")
-        self.forecaster_ = stored and Forecaster.restored(stored, self.graph_.x)
+        self.forecaster_ = stored and Forecaster.restored(stored, self.undirected_, self.graph_.x)

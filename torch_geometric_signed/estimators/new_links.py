@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_signed.estimators.held_rows import held_times
 from torch_geometric_signed.features.history import History, Links
+from torch_geometric_signed.graph import link_times
 from torch_geometric_signed.io.ids import IdMap
 
 # From here up, times are taken for those of Unix, in seconds or in a finer unit.
@@ -31,6 +32,13 @@ def mirrored(links: Links) -> Links:
     """Follow each link by its mirror."""
     both = links.join(links._replace(source=links.target, target=links.source))
     return both.take(np.arange(len(both.time)).reshape(2, -1).T.ravel())
+
+
+def timed_links(data: Data, undirected: bool) -> Links:
+    """Return what a history keeps of a graph: no neutral links, and undirected ones both ways."""
+    links = links_of(data)._replace(time=link_times(data, undirected).numpy())
+    links = links.take(links.sign != 0)
+    return mirrored(links) if undirected else links
 
 
 def graph_of(links: Links, like: Data, num_nodes: int) -> Data:

@@ -14,35 +14,32 @@ from torch import Tensor
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_signed._checks import check_choice
+from torch_geometric_signed.estimators import list_tables
 from torch_geometric_signed.estimators.base import AnyPath, GraphEstimator, run
 from torch_geometric_signed.estimators.inputs import (
     check_links_reach_raters,
     check_not_sliced,
-    checked_rating_graph,
-    link_table,
 )
 from torch_geometric_signed.estimators.labels import refuse_existence_labels
-from torch_geometric_signed.estimators.list_arguments import allowed_items, check_length, listed
 from torch_geometric_signed.estimators.list_training import train_ranker
-from torch_geometric_signed.estimators.new_ratings import grown
 from torch_geometric_signed.estimators.pairs import (
-    headings_of,
     known_edges,
     node_numbers,
-    pair_columns,
 )
 from torch_geometric_signed.estimators.ranking import Ranker, new_ranker
+from torch_geometric_signed.estimators.rating_graphs import (
+    as_ratings,
+    grown,
+    model_graph,
+    rating_data,
+)
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, Recipe
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, signed_adjacency
-from torch_geometric_signed.io import ReadOptions
 from torch_geometric_signed.io.columns import (
     as_frame,
     as_numbers,
-    rating_graph,
-    split_columns,
 )
 from torch_geometric_signed.io.ids import IdMap, as_ids
-from torch_geometric_signed.io.signs import are_sign_words, parse_signs
 from torch_geometric_signed.nn.models import ListRanker
 from torch_geometric_signed.tasks import ListTask, RatingTask
 from torch_geometric_signed.train import Predictor, TrainSettings
@@ -68,7 +65,8 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         feature_names_in_: The headings of the users and the items, if ``X`` had any.
         implicit_: Whether there were no ratings, but only pairs.
         rating_range_: The lowest and highest training rating, which bound all predictions.
-        validation_scores_: :meth:`evaluate` on the validation ratings; empty if there were none.
+        validation_scores_: :meth:`evaluate` on validation ratings, and on the lists of a share of
+            the users for hidden likes; empty if there were too few.
         validation_baseline_: :meth:`baseline` on the same ratings.
         batch_size_: The size of the mini-batches, or ``None`` if the whole graph was used.
         history_: The losses during training, in units of the ratings' variance.
@@ -135,10 +133,10 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         """
         if not isinstance(X, HeteroData):
             check_not_sliced(len(as_frame(X)), links=links, authors=authors)
-        data, names = _rating_data(X, y, links, authors, time, None)
-        graph, (users, items) = _model_graph(data)
+        data, names = rating_data(X, y, links, authors, time, None)
+        graph, (users, items) = model_graph(data)
         implicit = bool(getattr(data, "implicit", False))
-        if implicit and (self.model is not None or self.counts):
+        if implicit and (self.model not in (None, "offsets") or self.counts):
             raise ValueError("The ratings 'y' are missing, which 'model' and 'counts' need")
         if self.counts and graph[RATES].rating.min() <= 0:
             raise ValueError("With 'counts', every count must be above 0")
@@ -179,12 +177,10 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         check_is_fitted(self)
         if X is None:
             X, y = [], y if self.implicit_ or y is not None else []
-        new = _rating_data(X, y, links, authors, time, self._feature_names)[0]
+        new = rating_data(X, y, links, authors, time, self._feature_names)[0]
         if bool(getattr(new, "implicit", False)) != self.implicit_:
             how = "without" if self.implicit_ else "with"
-            raise ValueError(
-                f"The model was fitted {how} ratings, so new rows must come {how} them"
-            )
+            raise ValueError(f"The model was fitted {how} ratings, so new rows must come {how}")
         graph, maps = grown(self.graph_, self.id_maps_, new, self.scale_)
         if not self.model_.inductive and list(map(len, maps)) != list(map(len, self.id_maps_)):
             raise ValueError(f"The model {self.model_name_!r} takes no new ids; the default does")
@@ -270,10 +266,11 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         if y is None and self.implicit_:
             y = np.ones(length)
         elif y is None and isinstance(X, HeteroData):
-            refuse_existence_labels(y := X[RATES].edge_label)
-        return as_numbers(_as_ratings(y), "y", length).numpy(), self._rows_to_score(
-            X, time, may_all_be_held
-        )
+            y = X[RATES].edge_label
+            if self.rating_range_ != (0, 1):  # Or they may well be likes and dislikes.
+                refuse_existence_labels(y)
+        truth = as_numbers(as_ratings(y), "y", length).numpy()
+        return truth, self._rows_to_score(X, time, may_all_be_held)
 
     def recommend(
         self,
@@ -299,36 +296,15 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             ``user``, ``item``, the ``score`` that ranks a user's items, and the predicted
             ``rating``; in the order of ``users``, best first.
         """
-        ranker, ids = self.ranker_, as_ids(listed(users, "users"))
-        check_length(k)
-        number = node_numbers(ids, self.users_, "user", len(self.users_)).numpy()
-        allowed = allowed_items(ranker.is_item, self.items_, ids, candidates, exclude)
-        lists = list(ranker.lists(number, min(k, len(self.items_)), allowed))
-        item, score, rating = (np.concatenate([[], *(own[n] for own in lists)]) for n in range(3))
-        table = {
-            "user": ids.repeat([len(own.items) for own in lists]),
-            "item": self.items_.ids[item.astype(np.int64)],
-            "score": score,
-            "rating": self._unscaled(rating),
-        }
-        if reasons:
-            both = zip(number, lists, strict=True)
-            table["reason"] = [
-                r for u, own in both for r in ranker.reasons(u, own[0], self.items_.ids)
-            ]
-        return pd.DataFrame(table)
+        ranker = self.ranker_
+        table = list_tables.recommended(
+            ranker, self.id_maps_, users, k, candidates, exclude, reasons
+        )
+        return table.assign(rating=self._unscaled(table["rating"].to_numpy()))
 
     def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
         """Return each ``item``, ``k`` ``similar`` ones that the same users like, and a score."""
-        ranker, ids = self.ranker_, as_ids(listed(items, "items"))
-        check_length(k)
-        number = node_numbers(ids, self.items_, "item", len(self.items_)).tolist()
-        found = [ranker.similar(item, k) for item in number]
-        similar, score = (np.concatenate([[], *(own[n] for own in found)]) for n in range(2))
-        item = ids.repeat([len(own) for own, _ in found])
-        return pd.DataFrame(
-            {"item": item, "similar": self.items_.ids[similar.astype(int)], "score": score}
-        )
+        return list_tables.similar(self.ranker_, self.items_, items, k)
 
     def embeddings(self, kind: str = "item") -> pd.DataFrame:
         """Return a vector for each ``"item"`` or ``"user"``, whose products say who likes what."""
@@ -359,15 +335,11 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
     def _list_scores(
         self, X: Any, truth: np.ndarray, rows: np.ndarray, k: int, most_liked: bool
     ) -> dict[str, float]:
-        check_length(k)
         maps, predictor = self._context(X)
         ranker = self.ranker_ if predictor is self.predictor_ else self._ranker_on(predictor)
         rows = rows & (ranker.task.liking(torch.tensor(truth / self.scale_)) > 0.5).numpy()
         user, item = (as_ids(column)[rows] for column in self._columns(X))
-        liked = pd.Series(maps[1].lookup(item).numpy(), item).groupby(user.to_numpy())
-        lists = {id_: own[~own.index.duplicated()].to_numpy() for id_, own in liked}
-        users = maps[0].lookup(list(lists), len(maps[0])).numpy()
-        return ranker.evaluate(users, list(lists.values()), k, most_liked)
+        return list_tables.scores(ranker, maps, user, item, k, most_liked)
 
     @torch.no_grad()
     def reconstruction(self) -> pd.DataFrame:
@@ -405,7 +377,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         """Return the ids and the predictor of a graph that has ratings, or else the model's own."""
         if not (isinstance(data, HeteroData) and "rating" in data[RATES]):
             return self.id_maps_, self.predictor_
-        graph, maps = _model_graph(data)
+        graph, maps = model_graph(data)
         graph[RATES].rating = graph[RATES].rating / self.scale_
         for edge_type in (LINKS, WRITES):
             is_given, is_trained = (edge_type in g.edge_types for g in (graph, self.graph_))
@@ -464,39 +436,6 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             with torch.random.fork_rng(devices=[]):
                 self._list_model = new_ranker()
             self._list_model.load_state_dict(content["ranker"])
-
-
-def _model_graph(data: HeteroData) -> tuple[HeteroData, tuple[IdMap, IdMap]]:
-    """Return the checked graph, with an isolated user and item that stand for unknown ids."""
-    graph = checked_rating_graph(data)
-    for kind in ("user", "item"):
-        graph[kind].num_nodes += 1
-    return graph, (IdMap.of_nodes(data["user"]), IdMap.of_nodes(data["item"]))
-
-
-def _rating_data(
-    X: Any, y: Any, links: Any, authors: Any, time: Any, fitted: list[str] | None
-) -> tuple[HeteroData, list[str] | None]:
-    """Return the graph of the arguments of ``fit``, and the headings of its ids."""
-    if isinstance(X, HeteroData):
-        if not (y is None and links is None and authors is None and time is None):
-            raise ValueError("A graph brings its own ratings, links and authors: pass it alone")
-        return X, None
-    (user, item), tables = pair_columns(X, SocialRecommender.roles, fitted), {}
-    if links is not None:
-        tables["links"] = link_table(links)
-    if authors is not None:
-        tables["authors"] = split_columns(authors, "authors", "item", "author")
-    data = rating_graph(user, item, _as_ratings(y), time, **tables)
-    return data, headings_of(X) and [user.name, item.name]
-
-
-def _as_ratings(y: Any) -> Any:
-    """Turn words such as like and dislike into 1 and -1."""
-    if y is None or isinstance(y, Tensor) or np.ndim(y) != 1 or not len(y):
-        return y
-    column = pd.Series(np.asarray(y), name="rating")
-    return parse_signs(column, None, ReadOptions()) if are_sign_words(column) else y
 
 
 def _as_typed(value: Tensor) -> float:
