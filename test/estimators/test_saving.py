@@ -101,7 +101,7 @@ def test_older_models_take_updates_explain_and_recommend():
     )
     model = SocialRecommender.load(folder / "residual-gnn.model")
     table = model.recommend(model.users_.ids, 2)
-    assert model.held_out(table[["user", "item"]]).all() and len(table) > 30
+    assert model.held_out(table[["user", "item"]]).all() and len(table) == 30
 
 
 def test_other_files_are_refused_and_run_no_code(tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def _allowed_items(
         asked = IdMap(users)
         by_user = dict(list(pd.Series(items.lookup(item)).groupby(asked.lookup(user).numpy())))
         own = {k: by_user[n] for k, n in enumerate(asked.lookup(users).tolist()) if n in by_user}
-    else:
+    elif exclude:
         common[items.lookup(exclude).numpy()] = False
 
     def allowed(position: int) -> np.ndarray:

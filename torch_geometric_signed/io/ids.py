@@ -100,12 +100,13 @@ class IdMap:
         self._index: pd.Index = _joined(columns).unique()
         # Later ids by their text, with their numbers: an index cannot grow without being copied.
         self._added: dict[str, tuple[int, Any]] = {}
+        self._as_text: pd.Index | None = None
 
     @property
     def ids(self) -> pd.Index:
         if self._added:
             self._index = _joined((self._index, [id_ for _, id_ in self._added.values()]))
-            self._added = {}
+            self._added, self._as_text = {}, None
         return self._index
 
     @classmethod
@@ -147,7 +148,9 @@ class IdMap:
         elif asked.dtype.kind == "i":
             number = self._index.get_indexer(asked.astype(str))
         else:
-            number = self._index.astype(str).get_indexer(asked)
+            if self._as_text is None:
+                self._as_text = self._index.astype(str)
+            number = self._as_text.get_indexer(asked)
         if self._added:
             for row in (number < 0).nonzero()[0]:
                 number[row] = self._added.get(str(asked[row]), (-1,))[0]
