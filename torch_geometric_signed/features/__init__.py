@@ -11,7 +11,13 @@ from torch_geometric_signed.features.base import (
     VisibleGraph,
 )
 from torch_geometric_signed.features.camps import Camps
-from torch_geometric_signed.features.degrees import Degrees, Isolated, NodeAttributes, Polarities
+from torch_geometric_signed.features.degrees import (
+    Degrees,
+    Isolated,
+    NodeAttributes,
+    Polarities,
+    SignedDegrees,
+)
 from torch_geometric_signed.features.edge_attributes import AttributeSums, ReverseAttributes
 from torch_geometric_signed.features.factors import SignFactors
 from torch_geometric_signed.features.low_rank import RatingVotes, SignVotes
@@ -49,6 +55,7 @@ __all__ = [
     "ReverseAttributes",
     "SignFactors",
     "SignVotes",
+    "SignedDegrees",
     "Spectral",
     "Tendencies",
     "TendencyLogit",

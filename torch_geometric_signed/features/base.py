@@ -25,6 +25,10 @@ class VisibleGraph:
         """Return ``function(self, *options)``, which is computed once."""
         return cached(self._results, (function, *options), lambda: function(self, *options))
 
+    def forget(self, function: Callable[..., Any]) -> None:
+        """Free the result of :meth:`shared`, if there is one."""
+        self._results.pop((function,), None)
+
     def adjacency(self) -> SignedAdjacency:
         """Return the signed edges; in a rating graph, the users' links."""
         return cached(self._results, "adjacency", lambda: signed_adjacency(self.data))
@@ -89,7 +93,7 @@ class NodeFeatures(_Joined, NodeFeature):
     """
 
     def compute(self, graph: VisibleGraph) -> Tensor:
-        return torch.cat([part.compute(graph) for part in self.parts], dim=1)
+        return torch.cat([part(graph) for part in self.parts], dim=1)
 
 
 class PairFeatures(_Joined, PairFeature):
@@ -104,7 +108,7 @@ class PairFeatures(_Joined, PairFeature):
     """
 
     def compute(self, graph: VisibleGraph) -> PairLookup:
-        return PairLookup(_side_by_side, [part.compute(graph) for part in self.parts])
+        return PairLookup(_side_by_side, [part(graph) for part in self.parts])
 
 
 @dataclass(frozen=True)

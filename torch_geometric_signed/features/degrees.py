@@ -23,17 +23,29 @@ _STATES = {
 
 
 @dataclass(frozen=True)
-class Degrees(NodeFeature):
-    """``log(1 + n) / 2`` of a node's one-way and mutual links, and of its four degrees."""
+class SignedDegrees(NodeFeature):
+    """``log(1 + n) / 2`` of a node's edges by direction and sign."""
 
     @property
     def columns(self) -> list[str]:
-        return [*_STATES, *names(DIRECTIONS, SIGNS)]
+        return names(DIRECTIONS, SIGNS)
 
     def compute(self, graph: VisibleGraph) -> Tensor:
         adj = graph.adjacency()
-        by_state = adj.neighborhoods().state_counts()[:, list(_STATES.values())]
-        return torch.cat([by_state, adj.degree()[:, :2], adj.flip().degree()[:, :2]], 1).log1p() / 2
+        return torch.cat([adj.degree()[:, :2], adj.flip().degree()[:, :2]], dim=1).log1p() / 2
+
+
+@dataclass(frozen=True)
+class Degrees(NodeFeature):
+    """``log(1 + n) / 2`` of a node's one-way and mutual links, and :class:`SignedDegrees`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [*_STATES, *SignedDegrees().columns]
+
+    def compute(self, graph: VisibleGraph) -> Tensor:
+        by_state = graph.adjacency().neighborhoods().state_counts()[:, list(_STATES.values())]
+        return torch.cat([by_state.log1p() / 2, SignedDegrees().compute(graph)], dim=1)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import LayerNorm, ModuleList
 
 from torch_geometric_signed import features
-from torch_geometric_signed.features.base import names, pair_rows
-from torch_geometric_signed.features.degrees import DIRECTIONS, SIGNS
+from torch_geometric_signed.features.base import pair_rows
+from torch_geometric_signed.features.low_rank import link_matrix
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.nn import DirectedSignedConv, PolarityEncoding
 from torch_geometric_signed.nn.models.base import Inputs, Layers, LinkSignModel, receivers
@@ -97,13 +97,19 @@ class SignedPairGNN(LinkSignModel):
             features.NodeAttributes(feature_channels),
             *[features.WeightStatistics()] * predict_weights,
         )
-        self.node_features = features.NodeFeatures(own, *_propagated(feature_channels) * propagate)
+        propagated = features.NodeFeatures(*_propagated(feature_channels) * propagate)
+        far: list[features.Feature] = [
+            *[features.SignVotes(rank)] * (rank > 0),
+            *[features.SignFactors(factors)] * (factors > 0),
+            *([features.Camps(max_camps)] if max_camps else []),
+        ]
+        # The votes have the largest tables, so they are computed last.
+        self._of_matrix = [*[propagated] * propagate, *reversed(far)]
+        self.node_features = features.NodeFeatures(own, propagated)
         self.pair_features = features.PairFeatures(
             *[features.WeightBaseline(), features.WeightPaths()] * predict_weights,
             features.TendencyLogit(),
-            *[features.SignVotes(rank)] * (rank > 0),
-            *[features.SignFactors(factors)] * (factors > 0),
-            *[features.Camps(max_camps)] if max_camps else [],
+            *far,
             features.ReverseAttributes(weights, times),
             features.Ends(own, own),
             *[features.Paths(path_budget)] * paths,
@@ -164,6 +170,10 @@ class SignedPairGNN(LinkSignModel):
 
     def summarise(self, data: Graph) -> Inputs:
         graph, isolated = features.VisibleGraph(data), features.Isolated()
+        # These come first, so that their matrix is freed before the paths' tables need memory.
+        for feature in self._of_matrix:
+            feature(graph)
+        graph.forget(link_matrix)
         summary = {
             "pair_attr": self.pair_features(graph),
             "x": self.node_features(graph),
@@ -191,6 +201,6 @@ class SignedPairGNN(LinkSignModel):
 def _propagated(feature_channels: int) -> list[features.NodeFeature]:
     """Return the neighbours' degrees, tendencies and attributes, and the tendencies of theirs."""
     tendencies = features.NeighborMeans(features.Tendencies(), ("kindness", "standing"))
-    degrees = features.NeighborMeans(features.Degrees(), tuple(names(DIRECTIONS, SIGNS)))
+    degrees = features.NeighborMeans(features.SignedDegrees())
     attributes = features.NeighborMeans(features.NodeAttributes(feature_channels))
     return [degrees, tendencies, attributes, features.NeighborMeans(tendencies)]
