@@ -48,6 +48,10 @@ def workplace(tmp_path, monkeypatch):
     edges.to_csv(films / "trust.txt", index=False)
     edges = edges.replace({"source": names, "target": names})
     edges.to_csv("edges.csv", index=False)
+    timed = edges.assign(date=pd.date_range("2013-04-01", periods=len(edges)))
+    timed[:250].to_csv("past.csv", index=False), timed[250:].to_csv("later.csv", index=False)
+    for name in ("today.csv", "trades.csv"):
+        timed[250:253].to_csv(name, index=False)
     edges.iloc[:4, :2].to_csv("pairs.csv", index=False)
     ratings = pd.DataFrame(data[RATES].edge_index.t().numpy(), columns=["user", "item"])
     ratings["rating"] = data[RATES].rating.numpy()

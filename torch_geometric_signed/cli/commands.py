@@ -37,6 +37,10 @@ _BASELINES = {
 }
 
 
+def _baseline_name(model: Any) -> str:
+    return "most liked" if getattr(model, "implicit_", False) else _BASELINES[type(model)]
+
+
 def demo(args: Namespace) -> None:
     tasks: list[tuple[str, Any, Any]] = [
         ("Link signs", LinkSignClassifier, RandomSplit(0, 0.2)(generate_signed_network())),
@@ -44,7 +48,7 @@ def demo(args: Namespace) -> None:
     ]
     for title, estimator, (train, _, test) in tasks:
         model = estimator(random_state=0).fit(train)
-        scores = {"model": model.evaluate(test), _BASELINES[estimator]: model.baseline(test)}
+        scores = {"model": model.evaluate(test), _baseline_name(model): model.baseline(test)}
         output.print_scores(f"{title}, on held-out generated data", scores)
 
 
@@ -104,7 +108,7 @@ def _print_validation(model: Any, **others: Any) -> None:
     if not model.validation_scores_:
         output.note("There are too few rows to set any aside for validation.")
         return
-    baseline = {_BASELINES[type(model)]: model.validation_baseline_}
+    baseline = {_baseline_name(model): model.validation_baseline_}
     output.print_scores("Validation", {"model": model.validation_scores_, **others, **baseline})
 
 
@@ -224,7 +228,7 @@ def evaluate(args: Namespace) -> None:
     if args.json:
         output.print_json(scores)
     else:
-        baseline = {_BASELINES[type(model)]: model.baseline(pairs, label, time=time)}
+        baseline = {_baseline_name(model): model.baseline(pairs, label, time=time)}
         output.print_scores(f"Scores on {rows.sum():,} pairs", {"model": scores, **baseline})
     if args.plot:
         positive = model.predict_proba(pairs, time=model.forecaster_ and time)[:, 1]

@@ -98,7 +98,7 @@ class SignedPairGNN(LinkSignModel):
             *[features.WeightStatistics()] * predict_weights,
         )
         propagated = features.NodeFeatures(*_propagated(feature_channels) * propagate)
-        far: list[features.Feature] = [
+        far: list[features.PairFeature] = [
             *[features.SignVotes(rank)] * (rank > 0),
             *[features.SignFactors(factors)] * (factors > 0),
             *([features.Camps(max_camps)] if max_camps else []),
