@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,8 @@ from torch_geometric_signed.nn.models.boosted_trees import BlendedTrees
 from torch_geometric_signed.nn.models.ensemble_head import EnsembleHead
 from torch_geometric_signed.nn.models.standardised_linear import StandardisedLinear
 from torch_geometric_signed.ops import SignedAdjacency
+
+_MANY_NODES = 500_000
 
 
 class SignedPairGNN(LinkSignModel):
@@ -47,6 +50,8 @@ class SignedPairGNN(LinkSignModel):
         num_trees: The number of boosted trees on the pair features, which :meth:`refine` fits and
             blends into the output.
         max_camps: The most opposed camps to look for; 0 for none.
+        num_nodes: The size of the training graph. From half a million nodes on, ``rank`` and
+            ``factors`` are halved, as their tables take most of the memory.
         feature_channels: The width of the graph's ``x``.
         weights: Whether the graph has an ``edge_weight``.
         times: Whether it has an ``edge_time``.
@@ -82,6 +87,7 @@ class SignedPairGNN(LinkSignModel):
         factors: int = 32,
         num_trees: int = 0,
         max_camps: int = 10,
+        num_nodes: int = 0,
         feature_channels: int = 0,
         weights: bool = False,
         times: bool = False,
@@ -89,6 +95,8 @@ class SignedPairGNN(LinkSignModel):
     ) -> None:
         super().__init__()
         self.num_hops = num_layers + encode_polarity
+        if num_nodes >= _MANY_NODES:
+            rank, factors = math.ceil(rank / 2), math.ceil(factors / 2)
         own = features.NodeFeatures(
             features.Degrees(),
             features.AttributeSums(weights, times),

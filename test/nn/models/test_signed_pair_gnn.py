@@ -34,6 +34,12 @@ def test_trees_are_kept_only_if_they_help_validation(side, limit, is_kept):
     assert (model.trees.share > 0) == is_kept
 
 
+def test_a_huge_graph_gets_narrower_tables_and_the_same_columns():
+    usual, huge = (SignedPairGNN(num_nodes=n).pair_features for n in (10**5, 10**6))
+    assert [(f.parts[1].rank, f.parts[2].rank) for f in (usual, huge)] == [(64, 32), (32, 16)]
+    assert usual.columns == huge.columns
+
+
 def test_isolated_pairs_count_once_however_long_the_training():
     data = generate_signed_network(200, 300)
     counts = []
