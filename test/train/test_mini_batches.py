@@ -189,7 +189,7 @@ def test_validation_stays_small_when_many_links_share_the_last_time(monkeypatch)
     monkeypatch.setattr(
         LinkSignClassifier, "_scores", lambda *args: sizes.append(len(args[1])) or score(*args)
     )
-    LinkSignClassifier(batch_size=50, train_options={"steps": 1}).fit(data)
+    LinkSignClassifier("sinp", batch_size=50, train_options={"steps": 1}).fit(data)
     assert sizes == [20]
 
 

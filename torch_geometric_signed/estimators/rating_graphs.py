@@ -12,6 +12,7 @@ from torch_geometric_signed.estimators.inputs import checked_rating_graph, link_
 from torch_geometric_signed.estimators.pairs import headings_of, pair_columns
 from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.io import ReadOptions
+from torch_geometric_signed.io.cells import as_text
 from torch_geometric_signed.io.columns import rating_graph, split_columns
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.io.signs import are_sign_words, parse_signs
@@ -47,6 +48,7 @@ def as_ratings(y: Any) -> Any:
     if y is None or isinstance(y, Tensor) or np.ndim(y) != 1 or not len(y):
         return y
     column = pd.Series(np.asarray(y), name="rating")
+    column = as_text(column) if column.dtype.kind == "O" else column
     return parse_signs(column, None, ReadOptions()) if are_sign_words(column) else y
 
 

@@ -131,7 +131,7 @@ class History(LinkLog):
 
     def strength(self, links: Links) -> np.ndarray:
         """Return signed weights in a form in which their unit and their outliers do not matter."""
-        return links.sign * np.arcsinh(links.weight / np.float64(self.weight_unit))
+        return links.sign * np.arcsinh(links.weight.astype(float) / self.weight_unit)
 
     def last_link(self, source: np.ndarray, target: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Return the number of the latest link from each source to its target, or -1."""
