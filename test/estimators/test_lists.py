@@ -183,7 +183,7 @@ def test_the_command_on_a_file_of_two_columns(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("torch_geometric_signed.cli.commands._USERS_AT_ONCE", 100)
     for name, rows in (("train", TRAIN), ("test", TEST)):
-        np.savetxt(f"{name}.csv", rows[rows[:, 2] == 5, :2], "%d", ",")
+        np.savetxt(f"{name}.csv", rows[rows[:, 2] == 5, :2], "%d", ",", newline=",\n")
     np.savetxt("friends.csv", FRIENDS, "%d", ",")
     out = run("fit ratings train.csv --links friends.csv --device cpu --out model")
     assert "most-liked" in out and "lists' NDCG" in out and "rmse" not in out

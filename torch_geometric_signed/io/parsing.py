@@ -11,7 +11,13 @@ from torch_geometric_signed.io.options import ReadOptions, TableError
 from torch_geometric_signed.io.signs import are_sign_words, parse_signs
 from torch_geometric_signed.io.table import Source, Table, find_table
 from torch_geometric_signed.io.times import SKIP_TIME, parse_times
-from torch_geometric_signed.io.vocabulary import BLANK_WORDS, UNSIGNED_EDGES, Schema, are_two_kinds
+from torch_geometric_signed.io.vocabulary import (
+    BLANK_WORDS,
+    LABELS,
+    UNSIGNED_EDGES,
+    Schema,
+    are_two_kinds,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -67,13 +73,10 @@ def _refuse_unused(schema: Schema, options: ReadOptions) -> None:
 
 def _without_unread(table: Table, options: ReadOptions) -> Table:
     unread = ["time"] * options.skip_time
-    # Rows that merely end in a separator have no sign column.
-    if (
-        "sign" in table.cells
-        and "sign" not in table.headings
-        and _blanks(table.cells["sign"]).all()
-    ):
-        unread.append("sign")
+    # Rows that merely end in a separator have no column of signs or ratings.
+    for role in table.cells.columns.intersection(LABELS):
+        if role not in table.headings and _blanks(table.cells[role]).all():
+            unread.append(role)
     return table._replace(cells=table.cells.drop(columns=unread, errors="ignore"))
 
 
