@@ -25,6 +25,7 @@ def run(command, *paths):
             "auc",
         ),
         ("link_weights.py generated --methods pair-gnn-fast eigenvectors --seeds 1", "rmse"),
+        ("camps.py tiny --methods ours eigenvectors sponge --seeds 1", "ari"),
         ("streams.py generated --model pair-gnn-fast --peers tgn", "auc"),
         ("lists.py generated --methods most_liked ease rp3beta", "ndcg"),
         ("ratings.py generated --methods mean offsets --seeds 1", "rmse"),

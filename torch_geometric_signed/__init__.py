@@ -7,21 +7,30 @@ if TYPE_CHECKING:
     from torch_geometric_signed.estimators import (
         LinkSignClassifier,
         LinkWeightRegressor,
+        SignedClustering,
         SocialRecommender,
     )
     from torch_geometric_signed.ops import SignedAdjacency
 
-__all__ = ["LinkSignClassifier", "LinkWeightRegressor", "SignedAdjacency", "SocialRecommender"]
+__all__ = [
+    "LinkSignClassifier",
+    "LinkWeightRegressor",
+    "SignedAdjacency",
+    "SignedClustering",
+    "SocialRecommender",
+]
 
 # Imported on first use: torch takes seconds, which the command's --help should not wait for.
 _HOME = {
     "LinkSignClassifier": "estimators",
     "LinkWeightRegressor": "estimators",
     "SignedAdjacency": "ops",
+    "SignedClustering": "estimators",
     "SocialRecommender": "estimators",
 }
 _SUBPACKAGES = (
     "analysis",
+    "cluster",
     "datasets",
     "estimators",
     "features",

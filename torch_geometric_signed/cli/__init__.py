@@ -17,9 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with messages_on_stderr():
             # Imported late, so that --help and usage errors do not wait for torch.
-            from torch_geometric_signed.cli import commands, live
+            from torch_geometric_signed.cli import camps, commands, live
 
-            (vars(commands) | vars(live))[args.command](args)
+            (vars(camps) | vars(commands) | vars(live))[args.command](args)
             sys.stdout.flush()
     except KeyboardInterrupt:
         print("pyg-signed: interrupted", file=sys.stderr)

@@ -232,5 +232,5 @@ def evaluate(args: Namespace) -> None:
         output.print_scores(f"Scores on {rows.sum():,} pairs", {"model": scores, **baseline})
     if args.plot:
         positive = model.predict_proba(pairs, time=model.forecaster_ and time)[:, 1]
-        figure = plot.roc_and_calibration(label[rows], positive[rows])
+        figure = plot.roc_and_calibration(label[rows], positive[rows], model.calibration_.threshold)
         output.save_plots(args.plot, roc=figure)

@@ -25,6 +25,10 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _count(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
+
+
 def _period(text: str) -> str | float:
     return float(text) if text.replace(".", "", 1).isdecimal() else text
 
@@ -86,7 +90,8 @@ def _add_scaling_options(parser: ArgumentParser) -> None:
 
 def build_parser() -> ArgumentParser:
     parser = _Parser(
-        prog="pyg-signed", description="Predict links' signs and weights, and ratings given links."
+        prog="pyg-signed",
+        description="Predict links' signs and weights, find camps, and recommend.",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -109,16 +114,30 @@ def build_parser() -> ArgumentParser:
             command.add_argument(
                 "--model", metavar="NAME", help="by default our own GNN for the task"
             )
-            command.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
             command.add_argument("--steps", type=_positive, metavar="N", help="fewer is faster")
             _add_scaling_options(command)
-        if "fit" in shared or "model" in shared:
+        if {"fit", "search"} & {*shared}:
+            command.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+        if {"fit", "search", "model"} & {*shared}:
             command.add_argument("--device", help="by default a GPU if there is one")
         return command
 
     add(commands, "demo", "run both tasks on generated data")
     inspect = add(commands, "inspect", "describe a signed network", "table", "plot", "json")
     inspect.add_argument("edges", metavar="EDGES", help=_TABLE.format("bitcoin-alpha"))
+
+    text = "find the camps; print each node's as CSV, and a summary"
+    cluster = add(commands, "cluster", text, "table", "plot", "search")
+    cluster.add_argument("edges", metavar="EDGES", help=_TABLE.format("highland-tribes"))
+    text = "the likeliest camps (the default), the fewest broken links, or opposed cores"
+    objectives = ["blocks", "frustration", "polarity"]
+    cluster.add_argument("--objective", choices=objectives, default="blocks", help=text)
+    text = "the number of camps; by default it is found"
+    cluster.add_argument("-k", "--n-clusters", type=_positive, metavar="N", help=text)
+    text = "the most camps that blocks finds (default: 10)"
+    cluster.add_argument("--max-clusters", type=_positive, metavar="N", help=text)
+    text = "searches on shuffled signs to compare with (default: 5)"
+    cluster.add_argument("--shuffles", type=_count, default=5, metavar="N", help=text)
 
     fit = commands.add_parser("fit", help="train a model and save it")
     tasks = fit.add_subparsers(required=True, metavar="TASK")

@@ -20,6 +20,7 @@ from torch_geometric_signed.estimators.held_rows import are_held
 from torch_geometric_signed.estimators.pairs import numbered_pairs, pair_columns
 from torch_geometric_signed.estimators.recipes import Recipe
 from torch_geometric_signed.estimators.saving import load_estimator, save_estimator
+from torch_geometric_signed.estimators.seeding import seeded
 from torch_geometric_signed.graph import Graph
 from torch_geometric_signed.io.columns import as_times, label_pairs
 from torch_geometric_signed.io.ids import IdMap
@@ -215,10 +216,7 @@ class GraphEstimator(BaseEstimator):
         state = 0 if self.random_state is None and checkpoint is not None else self.random_state
         seed = ranks.gather(int(check_random_state(state).randint(2**31)))[0]
 
-        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-            torch.default_generator.manual_seed(seed)
-            if device.type == "cuda":
-                torch.cuda.default_generators[device.index].manual_seed(seed)
+        with seeded(seed, device):
             model = recipe.build(**arguments).to(device)
             self._check_model(model, data)
             batching = settings.batching

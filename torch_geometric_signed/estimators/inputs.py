@@ -22,6 +22,7 @@ from torch_geometric_signed.io import ReadOptions, TableError
 from torch_geometric_signed.io.columns import as_frame, as_numbers, link_columns, split_columns
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.io.signs import parse_signs
+from torch_geometric_signed.io.two_sided import as_two_sided, from_two_sided
 from torch_geometric_signed.ops import SignedAdjacency
 from torch_geometric_signed.ops.edges import check_edge_index, checked_nodes
 
@@ -46,6 +47,14 @@ def checked_signed_graph(data: Data) -> Data:
         if out.x.size(0) != out.num_nodes or not out.x.isfinite().all():
             raise ValueError("Node features must be finite, with one row for each node")
     return out
+
+
+def with_sides(graph: Data | HeteroData, bipartite: bool | None) -> Data:
+    """Return a signed graph with one set of nodes, whose two sides are apart if it has any."""
+    data = from_two_sided(graph) if isinstance(graph, HeteroData) else graph
+    if bipartite is False and data.get("bipartite"):
+        raise ValueError("The graph has two sides, but the model has one: see 'bipartite'")
+    return as_two_sided(data) if bipartite else data
 
 
 def has_usable_times(data: Data) -> bool:

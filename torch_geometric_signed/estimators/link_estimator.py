@@ -19,6 +19,7 @@ from torch_geometric_signed.estimators.inputs import (
     check_not_sliced,
     checked_signed_graph,
     with_features,
+    with_sides,
 )
 from torch_geometric_signed.estimators.new_links import graph_of, links_of, mirrored
 from torch_geometric_signed.estimators.pairs import (
@@ -45,7 +46,7 @@ from torch_geometric_signed.io.columns import (
     split_columns,
 )
 from torch_geometric_signed.io.ids import IdMap, as_ids
-from torch_geometric_signed.io.two_sided import as_two_sided, end_maps, from_two_sided
+from torch_geometric_signed.io.two_sided import end_maps
 from torch_geometric_signed.io.vocabulary import are_two_kinds
 from torch_geometric_signed.train import Predictor
 from torch_geometric_signed.transforms import CoalesceSigned, ToUndirectedSigned
@@ -181,7 +182,7 @@ class LinkEstimator(GraphEstimator):
         names = None
         if isinstance(X, Data | HeteroData):
             _refuse_beside_graph(y, time, *given.values())
-            data = _flat(X, self.bipartite)
+            data = with_sides(X, self.bipartite)
         elif y is None:
             raise ValueError(f"The {self.task.name} 'y' are missing")
         else:
@@ -241,7 +242,7 @@ class LinkEstimator(GraphEstimator):
 
     def _given(self, X: Any) -> Any:
         check_is_fitted(self)
-        return _flat(X, self.bipartite_) if isinstance(X, Data | HeteroData) else X
+        return with_sides(X, self.bipartite_) if isinstance(X, Data | HeteroData) else X
 
     def _context(self, X: Any, graph: Graph | None) -> Data | None:
         """Return the graph that a call brings to predict from, if it brings one."""
@@ -333,11 +334,3 @@ class LinkEstimator(GraphEstimator):
 def _refuse_beside_graph(*arguments: Any) -> None:
     if any(value is not None for value in arguments):
         raise ValueError("A graph brings its own signs, weights and times: pass it alone")
-
-
-def _flat(graph: Data | HeteroData, bipartite: bool | None) -> Data:
-    """Return a signed graph with one set of nodes, whose two sides are apart if it has any."""
-    data = from_two_sided(graph) if isinstance(graph, HeteroData) else graph
-    if bipartite is False and data.get("bipartite"):
-        raise ValueError("The graph has two sides, but the model has one: see 'bipartite'")
-    return as_two_sided(data) if bipartite else data

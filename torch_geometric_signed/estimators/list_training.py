@@ -11,6 +11,7 @@ from torch_geometric.data import HeteroData
 
 from torch_geometric_signed import train
 from torch_geometric_signed.estimators.ranking import Ranker, new_ranker
+from torch_geometric_signed.estimators.seeding import seeded
 from torch_geometric_signed.features.lists import Candidates
 from torch_geometric_signed.features.lists.candidates import POOL_SIZE
 from torch_geometric_signed.features.lists.feedback import row_of
@@ -34,8 +35,7 @@ class Trained(NamedTuple):
 
 
 def train_ranker(data: HeteroData, task: ListTask, validation_share: float, seed: int) -> Trained:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed, torch.device("cpu")):
         model, rng = new_ranker(), np.random.default_rng(seed)
         is_checked = rng.random(data["user"].num_nodes) < validation_share
         rows = np.zeros((_LISTS, POOL_SIZE, len(Candidates.columns)), np.float32)

@@ -41,6 +41,7 @@ from torch_geometric_signed.io.columns import (
 )
 from torch_geometric_signed.io.ids import IdMap, as_ids
 from torch_geometric_signed.nn.models import ListRanker
+from torch_geometric_signed.ops import SignedAdjacency
 from torch_geometric_signed.tasks import ListTask, RatingTask
 from torch_geometric_signed.train import Predictor, TrainSettings
 
@@ -342,8 +343,11 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         return list_tables.scores(ranker, maps, user, item, k, most_liked)
 
     @torch.no_grad()
-    def reconstruction(self) -> pd.DataFrame:
+    def reconstruction(self, *, shuffle: bool = False) -> pd.DataFrame:
         """Return how the model judges each link.
+
+        Args:
+            shuffle: Give each link another's target, to see what random pairs of users look like.
 
         Returns:
             ``source``, ``target``, ``sign``, the ``similarity`` of the two users' tastes, and the
@@ -353,6 +357,11 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
         layer, links = self.model_.reconstruct, signed_adjacency(self.graph_)
         if layer is None:
             raise ValueError(f"The model {self.model_name_!r} does not reconstruct links")
+        if shuffle:
+            order = np.random.default_rng(0).permutation(links.num_edges)
+            ends = torch.stack([links.source, links.target[order]])
+            is_pair = ends[0] != ends[1]
+            links = SignedAdjacency(ends[:, is_pair], links.edge_sign[is_pair], links.size)
         tastes = self.predictor_.model_on_graph_device().tastes(self.predictor_.summary)
         relation = np.array(["dissimilar", "neutral", "similar"])
         table = pd.DataFrame(

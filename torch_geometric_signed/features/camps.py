@@ -1,6 +1,7 @@
 """Evidence of opposed camps, which reaches across the whole graph and needs no triangles."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,12 +15,22 @@ from torch_geometric_signed.features.base import (
     pair_rows,
 )
 from torch_geometric_signed.features.low_rank import ScaledSum, link_matrix
-from torch_geometric_signed.features.spectral import LinearMap, gaussian
+from torch_geometric_signed.features.spectral import gaussian
+from torch_geometric_signed.ops import SparseMatrix
 
-# The rounds of the eigensolver, and the degree of each round's polynomial.
-_ROUNDS, _DEGREE = 3, 6
+# The degree of the polynomial in each round of the eigensolver.
+_DEGREE = 6
 # Rounds in which each node takes the vote of its neighbours.
 _VOTES = 3
+
+
+class Spectrum(NamedTuple):
+    """The result of :func:`camp_spectrum`."""
+
+    value: Tensor  #: The eigenvalues, in ascending order.
+    vectors: Tensor
+    noise: Tensor  #: The size of the smallest eigenvalue that was found.
+    scale: Tensor  #: ``(degree + mean degree) ** -0.5``, by which rows and columns were scaled.
 
 
 @dataclass(frozen=True)
@@ -58,10 +69,7 @@ def camp_positions(graph: VisibleGraph, max_camps: int) -> tuple[Tensor, Tensor]
     """
     sign = graph.adjacency().edge_sign.to(torch.float, copy=True)
     links = graph.shared(link_matrix).with_value(sign.sub_(sign.mean().nan_to_num()))
-    degree = (links.row_counts() + links.t().row_counts()).unsqueeze(1).float()
-    scale = (degree + degree.mean().clamp(min=1)).rsqrt()
-    symmetric = ScaledSum([links, links.t()], scale, scale)
-    value, vectors, noise = _leading_eigenvectors(symmetric, max_camps + 2, scale)
+    value, vectors, noise, scale = camp_spectrum(links, max_camps + 2)
     weight = (value / noise - 1).clamp(0, 1)
     spectral = (vectors * weight)[:, weight > 0].mul_(scale)
     spectral = voted = spectral / _lengths(spectral).mean().clamp(min=1e-30)
@@ -71,16 +79,17 @@ def camp_positions(graph: VisibleGraph, max_camps: int) -> tuple[Tensor, Tensor]
     return spectral, voted / (_lengths(voted) + 1)
 
 
-def _leading_eigenvectors(
-    matrix: LinearMap, count: int, like: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Return eigenvalues and eigenvectors of a symmetric matrix, and the size of the noise's.
+def camp_spectrum(links: SparseMatrix, count: int, rounds: int = 3, seed: int = 0) -> Spectrum:
+    """Return the leading eigenvectors of ``links + links.t()``, scaled against hubs.
 
     This is subspace iteration with Chebyshev polynomials, which stay small on the noise and grow
     faster than any power beyond it.
     """
-    x = matrix.matmul(gaussian(matrix.shape[0], count, 0, like))
-    for round_ in range(_ROUNDS + 1):
+    degree = (links.row_counts() + links.t().row_counts()).unsqueeze(1).float()
+    scale = (degree + degree.mean().clamp(min=1)).rsqrt()
+    matrix = ScaledSum([links, links.t()], scale, scale)
+    x = matrix.matmul(gaussian(matrix.shape[0], count, seed, scale))
+    for round_ in range(rounds + 1):
         x = torch.linalg.qr(x).Q.contiguous()
         image = matrix.matmul(x)
         value, rotation = (part.to(x.dtype) for part in torch.linalg.eigh((x.t() @ image).double()))
@@ -88,12 +97,12 @@ def _leading_eigenvectors(
         sizes = torch.linalg.vector_norm(image, dim=0)
         # The floor keeps the polynomial within the range of 32-bit floats.
         noise = torch.maximum(sizes.min(), sizes.max() / 10).clamp(min=1e-6)
-        if round_ < _ROUNDS:
+        if round_ < rounds:
             before, x = x, image / noise
             for _ in range(_DEGREE - 1):
                 before, x = x, matrix.matmul(x).mul_(2 / noise).sub_(before)
             x = normalize(x, dim=0)
-    return value, x, noise
+    return Spectrum(value, x, noise, scale)
 
 
 def _lengths(x: Tensor) -> Tensor:
