@@ -18,7 +18,7 @@ from common import load, write_json
 from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import SignedConv
+from torch_geometric.nn import GATConv, SignedConv
 
 from torch_geometric_signed import SignedAdjacency, nn
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
@@ -52,6 +52,8 @@ MODELS = ["sinp", "pair-gnn", "essrec", "residual-gnn"]
 def graph(name: str) -> Data:
     if name == "tiny-graphs":  # Generated.
         return Batch.from_data_list([generate_signed_network(12, 30, seed=k) for k in range(64)])
+    if name == "generated":  # Of the size of Epinions.
+        return generate_signed_network(130_000, 840_000)
     if name == "hub":  # Generated: half of the edges end at one node.
         data = generate_signed_network(100_000, 800_000)
         data.edge_index[1, ::2] = 0
@@ -81,7 +83,7 @@ def forms(edge_index: Tensor, value: Tensor, n: int) -> dict[str, Any]:
     return out | {"sorted value": value[order]}
 
 
-def layer_variants(name: str, width: int, data: Data, every_form: bool) -> Variants:
+def layer_variants(name: str, width: int, data: Data, every_form: bool, compiled: bool) -> Variants:
     (make, parts), n, device = LAYERS[name], data.num_nodes, data.edge_index.device
     layer, plain = make(width).to(device), make(width).to(device)
     plain.fuse = False
@@ -103,12 +105,19 @@ def layer_variants(name: str, width: int, data: Data, every_form: bool) -> Varia
             yield f"ours: {form}", partial(call, layer, other[form])
     if name != "pair-encoding":
         yield "plain scatter", partial(call, plain, edges, sign)
+    if name == "attention":
+        peer = GATConv(2 * width, width // layer.heads, 2 * layer.heads).to(device)
+        yield "GATConv: edges", partial(call, peer, edges)
+        if compiled:
+            yield "GATConv: compiled", partial(call, _compiled(peer), edges)
     if not name.startswith("balanced"):
         return
     peer = SignedConv(width, width, parts == 1).to(device)
     pos, neg = (forms(edges[:, mask], sign[mask].abs(), n) for mask in (sign > 0, sign < 0))
     for form in list(pos)[:-1]:
         yield f"SignedConv: {form}", partial(call, peer, pos[form], neg[form])
+    if compiled:
+        yield "SignedConv: compiled", partial(call, _compiled(peer), pos["edges"], neg["edges"])
     if find_spec("torch_geometric_signed_directed"):
         from torch_geometric_signed_directed.nn.signed import SGCNConv
 
@@ -118,6 +127,11 @@ def layer_variants(name: str, width: int, data: Data, every_form: bool) -> Varia
     matrix = SparseMatrix(edges[1], edges[0], (n, n))
     lin = torch.nn.Linear(parts * width, (4 if parts == 1 else 3) * width, bias=False).to(device)
     yield "floor", partial(call, lambda x: lin(matrix.matmul(x)))
+
+
+def _compiled(layer: torch.nn.Module) -> Any:
+    torch.compiler.reset()  # Or a new graph's size would make it compile for any size.
+    return torch.compile(layer)
 
 
 def model_variants(name: str, data: Data) -> Variants:
@@ -204,6 +218,7 @@ def main() -> None:
     add("--layers", nargs="+", choices=[*LAYERS, *MODELS], default=[*LAYERS, *MODELS])
     add("--widths", nargs="+", type=int, default=[16, 32, 33, 64, 256])
     add("--every-form", action=argparse.BooleanOptionalAction, default=True)
+    add("--compile", action="store_true", help="also time PyG's layers under torch.compile")
     add("--device", default="cpu")
     add("--backend", choices=BACKENDS, help="by default the device's own")
     add("--seconds", type=float, default=0.5, help="the least time that each figure is from")
@@ -221,7 +236,7 @@ def main() -> None:
                 continue
             variants = model_variants(name, data)
             if name in LAYERS:
-                variants = layer_variants(name, width, data, args.every_form)
+                variants = layer_variants(name, width, data, args.every_form, args.compile)
             with use_backend(args.backend) if args.backend else nullcontext():
                 figures = {label: measure(f, args.device, args.seconds) for label, f in variants}
             table = pd.DataFrame(figures).T

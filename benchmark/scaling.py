@@ -107,10 +107,10 @@ def sizes(args: argparse.Namespace) -> Rows:
 
 def ranks(args: argparse.Namespace) -> Rows:
     """One thread for each rank. Two ranks take half the steps of one, and so as many targets."""
-    rows = []
+    rows, most = [], torch.cuda.device_count() if "cuda" in args.device else 2
     with TemporaryDirectory() as folder:
         write_graph(path := Path(folder, "graph.pt"), args.millions[0], args.edges_per_node)
-        for count in (1, 2):
+        for count in (1, 2)[:most]:  # Each rank needs a GPU of its own.
             share = argparse.Namespace(**vars(args) | {"steps": (args.steps or 320) // count})
             torch.save(share, Path(folder, "args.pt"))
             launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]

@@ -29,7 +29,7 @@ def device(request):
     return request.param
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(params=[name for name in BACKENDS if name != "triton_attention"])
 def backend(request, device):
     """Run the test on each back end and device; the value is the device."""
     if request.param in ("triton", "torch_scatter"):

@@ -26,6 +26,7 @@ def run(command, *paths):
         ),
         ("link_weights.py generated --methods pair-gnn-fast eigenvectors --seeds 1", "rmse"),
         ("camps.py tiny --methods ours eigenvectors sponge --seeds 1", "ari"),
+        ("interfaces.py --sizes tiny --layers attention --calls sinp --no-compile", "seconds"),
         ("streams.py generated --model pair-gnn-fast --peers tgn", "auc"),
         ("lists.py generated --methods most_liked ease rp3beta", "ndcg"),
         ("ratings.py generated --methods mean offsets --seeds 1", "rmse"),
@@ -36,6 +37,13 @@ def test_benchmarks_run(command, figure, tmp_path):
     run(command.format(tmp_path), "--json", tmp_path / "out.json")
     rows = json.loads((tmp_path / "out.json").read_text())["rows"]
     assert len(rows) > 1 and all(row[figure] > 0 for row in rows)
+
+
+def test_the_gpu_command_runs_its_fits_on_a_cpu_too(tmp_path):
+    run("gpu.py --device cpu --parts fits --edges 2000 --json", tmp_path / "out.json")
+    (part,) = json.loads((tmp_path / "out.json").read_text())["rows"]
+    signs, _, _, camps = part["rows"]
+    assert part["status"] == 0 and signs["auc"] > 0.75 and camps["ari"] > 0.7
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,12 @@ import pytest
 from helpers import REAL_DATA, ROOT, finish, needs_real_data
 
 from torch_geometric_signed.cli import main
-from torch_geometric_signed.datasets import BitcoinAlpha, FilmTrust, generate_social_ratings
+from torch_geometric_signed.datasets import (
+    BitcoinAlpha,
+    FilmTrust,
+    HighlandTribes,
+    generate_social_ratings,
+)
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, SIGN_MODELS
 from torch_geometric_signed.graph import LINKS, RATES
 
@@ -44,6 +49,8 @@ def workplace(tmp_path, monkeypatch):
     trades = edges.replace({"source": {29: 7604}, "target": {29: 7604}}).to_csv(index=False)
     (raw / BitcoinAlpha.files[0].name).write_bytes(gzip.compress(trades.encode()))
     monkeypatch.setenv("PYG_SIGNED_DATA", "data")
+    (tribes := tmp_path / "data" / HighlandTribes.name / "raw").mkdir(parents=True)
+    edges.to_csv(tribes / HighlandTribes.files[0].name, index=False)
     (films := tmp_path / "data" / FilmTrust.name / "raw").mkdir(parents=True)
     edges.to_csv(films / "trust.txt", index=False)
     edges = edges.replace({"source": names, "target": names})

@@ -27,7 +27,9 @@ from torch_geometric_signed.nn import (
     NeutralConv,
     PolarityEncoding,
 )
-from torch_geometric_signed.ops import attention, convolve
+from torch_geometric_signed.ops import convolve
+from torch_geometric_signed.ops.attention import in_blocks
+from torch_geometric_signed.ops.backends import with_torch
 
 N, WIDTH = 7, 4
 
@@ -124,7 +126,7 @@ def path(request, monkeypatch):
     if request.param == "blocks":
         monkeypatch.setattr(convolve, "_BLOCK", 20)
         monkeypatch.setattr(convolve, "_WIDE", 1)
-        monkeypatch.setattr(attention, "_BLOCK", 40)
+        monkeypatch.setattr(in_blocks, "_BLOCK", 40)
 
     def choose(layer):
         layer.fuse = request.param != "scatter"
@@ -444,7 +446,10 @@ def test_an_adjacency_first_used_in_inference_mode_still_trains(case, path):
 
 
 @all_cases
-def test_the_fused_path_holds_no_edges_by_channels_tensor(case):
+def test_the_fused_path_holds_no_edges_by_channels_tensor(case, monkeypatch):
+    monkeypatch.setattr(with_torch, "_BLOCK", 500)
+    monkeypatch.setattr(in_blocks, "_BLOCK", 500)
+
     class Largest(torch.utils._python_dispatch.TorchDispatchMode):
         numel = 0
 

@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
 import torch
+import torch_geometric
 from helpers import assert_same_function, leaf, random_graph
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,40 +83,25 @@ def test_a_step_on_a_prepared_graph_does_not_wait_for_the_gpu(backend):
     assert x.grad.isfinite().all()
 
 
-COMPILE = """
-import triton
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
-from torch_geometric_signed.ops.backends import with_triton as kernels
-
-cases = (("fp32", "i32", 1, 16), ("fp16", "i64", 0, 32), ("bf16", "i32", 1, 64))
-for floats, integers, weighted, width in cases:
-    for kernel in (kernels.segment_kernel, kernels.row_kernel, kernels.dot_kernel):
-        constants = {"SEGMENT": 64, "ROWS": 1024 // width, "CHANNELS": width}
-        constants |= {} if weighted else {"value": None}
-        types = dict.fromkeys(("x", "a", "b", "out"), f"*{floats}")
-        types |= dict.fromkeys(("partial", "value"), "*fp32")
-        types |= dict.fromkeys(("index", "ptr", "row", "col"), f"*{integers}")
-        if kernel is kernels.dot_kernel:
-            types["out"] = "*fp32"
-        types |= dict.fromkeys(constants, "constexpr")
-        signature = {name: types.get(name, integers) for name in kernel.arg_names}
-        used = {name: value for name, value in constants.items() if name in signature}
-        # As at a launch, where aligned pointers and widths select other code.
-        aligned = [k for k, n in enumerate(signature) if n == "width" or "*" in signature[n]]
-        hints = {(k,): [["tt.divisibility", 16]] for k in aligned}
-        if descriptor := getattr(triton.backends.compiler, "AttrsDescriptor", None):  # Triton 3.2
-            properties = {"tt.divisibility": aligned, "tt.equal_to": []}
-            hints = descriptor.from_dict({"cls": "AttrsDescriptor", "arg_properties": properties})
-            signature = {name: kind for name, kind in signature.items() if name not in used}
-        source = ASTSource(kernel, signature, used, hints)
-        compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
-        print("sm_90" in compiled.asm["ptx"] and len(compiled.asm["cubin"]) > 0)
-"""
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("form", ["sgcn", "attention"])
+def test_a_prepared_layer_can_be_captured_in_a_cuda_graph(form):
+    adj, conv = (
+        SignedAdjacency(*random_graph(), 7).to("cuda"),
+        BalancedSignedConv(4, 4, False, form=form),
+    )
+    model = torch_geometric.nn.Sequential(
+        "x", [(lambda x: (x, adj), "x -> x, adj"), (conv.cuda(), "x, adj -> x")]
+    )
+    x, other = (torch.randn(7, 8, device="cuda", requires_grad=True) for _ in range(2))
+    graphed = torch.cuda.make_graphed_callables(model, (other,))
+    assert_same_function(graphed(x), conv(x, adj), [x, *conv.parameters()])
 
 
-def test_the_triton_kernels_compile_for_sm_90(tmp_path):
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_the_triton_kernels_compile(architecture, tmp_path):
     pytest.importorskip("triton")
     env = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    run = subprocess.run([sys.executable, "-c", COMPILE], env=env, capture_output=True, text=True)
-    assert run.stdout.split() == ["True"] * 9, run.stderr
+    command = [sys.executable, Path(__file__).with_name("compile_kernels.py"), str(architecture)]
+    run = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert run.stdout.split() == ["True"] * 24, run.stderr

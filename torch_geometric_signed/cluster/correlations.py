@@ -45,7 +45,7 @@ class FactorModel:
         self.residual_spectrum = torch.linalg.eigh(self.residual)
 
     def choose(self, possible: range, seeds: Tensor) -> Tensor:
-        """Return :meth:`fit` for the most camps that the eigenvalues suggest and that all differ."""
+        """Return :meth:`fit` for as many camps as the eigenvalues suggest, if all differ."""
         count = max(possible[0], min(self._num_camps(possible[-1]), possible[-1]))
         while True:
             probabilities = self.fit(count, seeds)

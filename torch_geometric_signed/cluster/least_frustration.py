@@ -8,9 +8,10 @@ from torch import Tensor
 from torch_geometric_signed.cluster.links import UndirectedLinks
 from torch_geometric_signed.cluster.search import anneal, climb, num_searches
 
-# Camps in one search if their number is free. Splitting and joining them gives any number.
-_COLOURS = 6
-_STEPS = 30
+# Camps in each kind of search if their number is free. Few suit sparse graphs, in which many would
+# freeze into patches. Splitting and joining them gives any number.
+_COLOURS = (4, 8, 16)
+_STEPS = 25
 
 
 def frustration(links: UndirectedLinks, labels: Tensor) -> float:
@@ -25,10 +26,17 @@ def least_frustrated(links: UndirectedLinks, num_camps: int | None) -> Tensor:
     Nodes that all searches put together become one node of a smaller graph, which is searched in
     turn. That moves whole groups, and joins what each search got right.
     """
-    if len(links) == 0:
-        alone = torch.arange(links.num_nodes, device=links.ends.device)
-        return alone if num_camps is None else alone % num_camps
-    searches, worth = _search(links, num_camps or _COLOURS)
+    is_linked = links.degree > 0
+    if not is_linked.all():
+        alone = (~is_linked).cumsum(dim=0) - 1 + int(is_linked.sum())
+        labels = alone if num_camps is None else torch.zeros_like(alone)
+        if len(links):
+            number = is_linked.cumsum(dim=0) - 1
+            linked = UndirectedLinks(number[links.ends], links.value, int(number[-1]) + 1)
+            labels[is_linked] = least_frustrated(linked, num_camps)
+        return labels
+    results = [_search(links, num_camps or colours) for colours in _COLOURS]
+    searches, worth = (torch.cat(parts, dim=-1) for parts in zip(*results, strict=True))
     best = searches[:, worth.argmax()]
     best = _connected(links, best.unsqueeze(1)) if num_camps is None else best
     group = _connected(links, searches)
@@ -42,10 +50,10 @@ def least_frustrated(links: UndirectedLinks, num_camps: int | None) -> Tensor:
 def _search(links: UndirectedLinks, num_camps: int) -> tuple[Tensor, Tensor]:
     def objective(state: Tensor) -> tuple[Tensor, Tensor]:
         reward = links.neighbor_sums(state)
-        return reward, (reward * state).sum(dim=0, dtype=torch.double).sum(dim=1)
+        return reward, (reward * state).sum(dim=0).sum(dim=1)
 
-    shape = links.num_nodes, num_searches(links), num_camps
-    state = torch.randn(shape, device=links.value.device).softmax(dim=2)
+    shape = links.num_nodes, num_searches(links) // len(_COLOURS), num_camps
+    state = torch.rand(shape, device=links.value.device).square_().mul_(3 / num_camps)
     state = anneal(links, objective, state, torch.logspace(0, -1, _STEPS))
     return climb(objective, state.argmax(dim=2), num_camps)
 

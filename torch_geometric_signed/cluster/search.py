@@ -15,9 +15,9 @@ from torch_geometric_signed.cluster.links import UndirectedLinks
 Objective: TypeAlias = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 # Small graphs get more searches, until the links and nodes of all add up to this much work.
-_WORK = 400_000
+_WORK = 300_000
 _MIN_SEARCHES, _MAX_SEARCHES = 3, 32
-_TIED_MOVES, _MAX_MOVES = 5, 100
+_TIED_MOVES, _MAX_MOVES = 10, 100
 
 
 def num_searches(links: UndirectedLinks) -> int:
@@ -33,10 +33,14 @@ def anneal(
     """
     squares = links.with_value(links.value.square())
     chance = squares.neighbor_sums(torch.ones_like(state[:, :1, :1])).sqrt().clamp(min=1e-12)
+    # Sums over a short last axis, and a softmax above all, are far slower than this product.
+    total = state.new_ones(state.size(2), state.size(2))
     for temperature in temperatures.tolist():
-        leaning = objective(state)[0].div_(chance * temperature).softmax(dim=2)
+        logit = objective(state)[0].div_(chance * temperature)
+        odds = logit.sub_((logit * state) @ total).clamp_(-30, 30).exp_()
         # Neighbours that all moved at once would chase each other for ever.
-        state = state.lerp(leaning, torch.rand_like(state[:, :, :1]))
+        step = torch.rand_like(state[:, :, :1]).expand_as(state).contiguous()
+        state = state.lerp(odds.div_(odds @ total), step)
     return state
 
 
@@ -63,8 +67,8 @@ def climb(objective: Objective, labels: Tensor, num_camps: int) -> tuple[Tensor,
         moved = torch.where(is_willing & (torch.rand_like(best) < share), wanted, labels)
         new_reward, new_worth = evaluate(moved)
         is_kept = new_worth >= worth
-        labels = torch.where(is_kept, moved, labels)
-        reward = torch.where(is_kept.unsqueeze(1), new_reward, reward)
+        moved[:, ~is_kept], new_reward[:, ~is_kept] = labels[:, ~is_kept], reward[:, ~is_kept]
+        labels, reward = moved, new_reward
         worth = torch.maximum(worth, new_worth)
         share = torch.where(is_kept, share * 1.3, share / 2).clamp(max=0.8)
     return labels, worth

@@ -13,8 +13,9 @@ from torch_geometric_signed.ops.edges import (
     check_edge_index,
     check_per_edge,
     check_values_are_signs,
-    checked_nodes,
+    checked_edges,
     checked_signs,
+    sorted_row_of,
     unpack,
 )
 from torch_geometric_signed.ops.matrix import SparseMatrix
@@ -57,7 +58,11 @@ class SignedAdjacency:
                 [1, 1, 0]])
     """
 
+    source: Tensor
+    target: Tensor
     edge_sign: Tensor
+    # Whether the sources are known to be in order, and whether the targets are.
+    _is_sorted: tuple[bool, bool]
     _cache: dict[Any, Any]
     _flipped_cache: dict[Any, Any]
 
@@ -71,8 +76,10 @@ class SignedAdjacency:
             merge_shapes(edge_index.size, as_shape(num_nodes))
             self._share(edge_index)
             if edge_sign is not None:
-                self._set_sign(edge_sign)
+                self.edge_sign = checked_signs(_given_signs(edge_sign, self.num_edges))
+                self._cache, self._flipped_cache = {}, {}
             return
+        sorted_row = sorted_row_of(edge_index)
         edge_index, values, own_shape = unpack(edge_index)
         check_edge_index(edge_index)
         num_sources, num_targets = merge_shapes(own_shape, as_shape(num_nodes))
@@ -81,24 +88,19 @@ class SignedAdjacency:
             num_sources = seen if num_sources is None else num_sources
             num_targets = seen if num_targets is None else num_targets
         self.size: tuple[int, int] = (num_sources, num_targets)
-        self.source: Tensor = checked_nodes(edge_index[0], num_sources, "edge_index")
-        self.target: Tensor = checked_nodes(edge_index[1], num_targets, "edge_index")
         if edge_sign is None and values is not None:
             check_values_are_signs(values)
-        self._set_sign(values if edge_sign is None else edge_sign)
+        edge_sign = _given_signs(values if edge_sign is None else edge_sign, edge_index.size(1))
+        edges = checked_edges(edge_index, edge_sign, num_sources, num_targets, sorted_row)
+        self.source, self.target, self.edge_sign = edges
+        self._is_sorted = sorted_row == 0, sorted_row == 1
+        self._cache, self._flipped_cache = {}, {}
 
     def _share(self, other: "SignedAdjacency") -> None:
         """Stand in for ``copy.copy``, which ``torch.compile`` cannot trace in every release."""
         self.size, self.source, self.target = other.size, other.source, other.target
-        self.edge_sign = other.edge_sign
+        self.edge_sign, self._is_sorted = other.edge_sign, other._is_sorted
         self._cache, self._flipped_cache = other._cache, other._flipped_cache
-
-    def _set_sign(self, edge_sign: Tensor | None) -> None:
-        if edge_sign is None:
-            raise ValueError("'edge_sign' is missing: give one of +1, -1 or 0 for each edge")
-        check_per_edge("edge_sign", edge_sign, self.num_edges)
-        self.edge_sign = checked_signs(edge_sign.detach())
-        self._cache, self._flipped_cache = {}, {}
 
     @property
     def num_edges(self) -> int:
@@ -117,6 +119,7 @@ class SignedAdjacency:
         out = SignedAdjacency(self)
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
+        out._is_sorted = self._is_sorted[1], self._is_sorted[0]
         return out
 
     def both_ways(self) -> "SignedAdjacency":
@@ -199,7 +202,9 @@ class SignedAdjacency:
             if split_source:
                 col, num_cols = relation.add(col, alpha=num_relations), num_cols * num_relations
             counted = self.edge_sign.abs().float() if num_relations == 2 else None
-            return SparseMatrix(row, col, (num_rows, num_cols), counted)
+            splits = zip(self._is_sorted[::-1], (split_target, split_source), strict=True)
+            runs = [known * (num_relations if split else 1) for known, split in splits]
+            return SparseMatrix(row, col, (num_rows, num_cols), counted, (runs[0], runs[1]))
 
         def share() -> Tensor:
             inverse = self.edge_counts().flatten().to(mean_dtype).reciprocal()
@@ -224,6 +229,13 @@ class SignedAdjacency:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(size={self.size}, num_edges={self.num_edges})"
+
+
+def _given_signs(edge_sign: Tensor | None, num_edges: int) -> Tensor:
+    if edge_sign is None:
+        raise ValueError("'edge_sign' is missing: give one of +1, -1 or 0 for each edge")
+    check_per_edge("edge_sign", edge_sign, num_edges)
+    return edge_sign.detach()
 
 
 Edges: TypeAlias = Tensor | SparseTensor | SignedAdjacency

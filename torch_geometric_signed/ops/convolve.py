@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 from torch.nn.functional import linear
 
 from torch_geometric_signed.ops.adjacency import SignedAdjacency
 from torch_geometric_signed.ops.aggregate import mean_dtype
 from torch_geometric_signed.ops.kernels import multiply, spmm
+from torch_geometric_signed.ops.opaque import opaque
 
 # Numbers in one block of aggregated features.
 _BLOCK = 1 << 19
@@ -114,37 +114,18 @@ def _apply(
             out[:, cols].addmm_(own[:, rows], root[rows, cols])
 
 
-@custom_op("torch_geometric_signed::convolve", mutates_args=())
-def _convolve(
-    x: Tensor,
-    weight: Tensor,
-    root_weight: Tensor | None,
-    bias: Tensor | None,
-    by_quarters: bool,
-    value: Tensor | None,
-    ptr: Tensor,
-    index: Tensor,
-    adjoint_value: Tensor | None,
-    adjoint_ptr: Tensor | None,
-    adjoint_index: Tensor | None,
-) -> Tensor:
-    out = _empty_output(x, weight, root_weight, bias, by_quarters, value, ptr)
-    for nodes, block in _aggregated_blocks(x, value, ptr, index, weight.size(0)):
-        _apply(out[nodes], block, weight.flatten(0, 1), x[nodes], root_weight, by_quarters)
-        if bias is not None:
-            out[nodes].add_(bias)
-    return out
-
-
 def _empty_output(x: Tensor, weight: Tensor, *rest: Any) -> Tensor:
     ptr = rest[4]
     return x.new_empty((ptr.size(0) - 1) // weight.size(0), weight.size(2))
 
 
-_convolve.register_fake(_empty_output)
+def _empty_grads(
+    grad: Tensor, x: Tensor, weight_t: Tensor, *_: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    return x.new_empty(x.shape), x.new_zeros(weight_t.shape), x.new_zeros(grad.size(1), x.size(1))
 
 
-@custom_op("torch_geometric_signed::convolve_backward", mutates_args=())
+@opaque(_empty_grads)
 def _convolve_backward(
     grad: Tensor,
     x: Tensor,
@@ -165,15 +146,6 @@ def _convolve_backward(
             for rows, cols in _quarters(total, halves, by_quarters):
                 total[rows, cols].addmm_(left[:, rows].t(), x[nodes, cols])
     return grad_x, grad_weight_t, grad_root_t
-
-
-def _empty_grads(
-    grad: Tensor, x: Tensor, weight_t: Tensor, *_: Any
-) -> tuple[Tensor, Tensor, Tensor]:
-    return x.new_empty(x.shape), x.new_zeros(weight_t.shape), x.new_zeros(grad.size(1), x.size(1))
-
-
-_convolve_backward.register_fake(_empty_grads)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -199,4 +171,23 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return grad_x, grad_weight, grad_root, grad_bias, *[None] * 7
 
 
-_convolve.register_autograd(_backward, setup_context=_save)
+@opaque(_empty_output, _save, _backward)
+def _convolve(
+    x: Tensor,
+    weight: Tensor,
+    root_weight: Tensor | None,
+    bias: Tensor | None,
+    by_quarters: bool,
+    value: Tensor | None,
+    ptr: Tensor,
+    index: Tensor,
+    adjoint_value: Tensor | None,
+    adjoint_ptr: Tensor | None,
+    adjoint_index: Tensor | None,
+) -> Tensor:
+    out = _empty_output(x, weight, root_weight, bias, by_quarters, value, ptr)
+    for nodes, block in _aggregated_blocks(x, value, ptr, index, weight.size(0)):
+        _apply(out[nodes], block, weight.flatten(0, 1), x[nodes], root_weight, by_quarters)
+        if bias is not None:
+            out[nodes].add_(bias)
+    return out

@@ -1,5 +1,7 @@
 """Turn each of PyG's graph forms into checked edge tensors."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
@@ -38,6 +40,11 @@ def unpack(edges: Tensor | SparseTensor) -> tuple[Tensor, Tensor | None, Shape]:
     return torch.stack([source, target]), value, (edges.size(1), edges.size(0))
 
 
+def sorted_row_of(edges: Tensor | SparseTensor) -> int:
+    """Return the row by which an ``EdgeIndex`` is sorted, and otherwise -1."""
+    return int(edges.is_sorted_by_col) if isinstance(edges, EdgeIndex) and edges.is_sorted else -1
+
+
 def check_edge_index(edge_index: Tensor, name: str = "edge_index") -> None:
     """Raise an error unless this is an integer tensor of shape ``[2, num_edges]``."""
     is_integer = not edge_index.is_floating_point() and edge_index.dtype != torch.bool
@@ -70,29 +77,73 @@ def check_values_are_signs(values: Tensor) -> None:
 def check_range(index: Tensor, num_nodes: int, name: str) -> None:
     """Raise an error if a node index is out of range."""
     if index.numel() > 0:
-        low, high = (int(bound) for bound in index.aminmax())
-        if low < 0 or high >= num_nodes:
-            raise IndexError(
-                f"'{name}' holds the index {low if low < 0 else high}, "
-                f"which is out of range for {num_nodes} nodes"
-            )
+        low, high = torch.stack(index.aminmax()).tolist()
+        _check_bounds(low, high, num_nodes, name)
 
 
-# These two are operators so that their checks also run inside compiled graphs.
+def _check_bounds(low: int, high: int, num_nodes: int, name: str) -> None:
+    if low < 0 or high >= num_nodes:
+        raise IndexError(
+            f"'{name}' holds the index {low if low < 0 else high}, "
+            f"which is out of range for {num_nodes} nodes"
+        )
+
+
+def _copy_nodes(index: Tensor) -> Tensor:
+    return index.to(torch.long, copy=True, memory_format=torch.contiguous_format)
+
+
+def _has_nan(edge_sign: Tensor) -> Tensor:
+    if edge_sign.dtype == torch.bool:
+        raise ValueError("'edge_sign' must hold +1, -1 or 0, not booleans: use 2 * mask - 1")
+    return edge_sign.isnan().any() if edge_sign.is_floating_point() else edge_sign.new_zeros(())
+
+
+def _signs(edge_sign: Tensor, has_nan: bool) -> Tensor:
+    if has_nan:
+        raise ValueError(f"'edge_sign' is NaN at edge {int(edge_sign.isnan().nonzero()[0])}")
+    return edge_sign.sign().to(torch.int8)
+
+
+# These are operators so that their checks also run inside compiled graphs.
 
 
 @opaque(lambda index, *_: index.new_empty(index.shape, dtype=torch.long))
 def checked_nodes(index: Tensor, num_nodes: int, name: str) -> Tensor:
     """Return a 64-bit copy of node indices, or raise an error if one is out of range."""
     check_range(index, num_nodes, name)
-    return index.to(torch.long, copy=True, memory_format=torch.contiguous_format)
+    return _copy_nodes(index)
 
 
 @opaque(lambda sign: sign.new_empty(sign.shape, dtype=torch.int8))
 def checked_signs(edge_sign: Tensor) -> Tensor:
     """Return the signs of numbers as 8-bit integers, or raise an error if one is NaN."""
-    if edge_sign.dtype == torch.bool:
-        raise ValueError("'edge_sign' must hold +1, -1 or 0, not booleans: use 2 * mask - 1")
-    if edge_sign.is_floating_point() and edge_sign.isnan().any():
-        raise ValueError(f"'edge_sign' is NaN at edge {int(edge_sign.isnan().nonzero()[0])}")
-    return edge_sign.sign().to(torch.int8)
+    has_nan = _has_nan(edge_sign)
+    return _signs(edge_sign, edge_sign.is_floating_point() and bool(has_nan))
+
+
+def _empty_edges(edge_index: Tensor, *_: Any) -> tuple[Tensor, ...]:
+    types = torch.long, torch.long, torch.int8
+    return tuple(edge_index.new_empty(edge_index.size(1), dtype=dtype) for dtype in types)
+
+
+@opaque(_empty_edges)
+def checked_edges(
+    edge_index: Tensor, edge_sign: Tensor, num_sources: int, num_targets: int, sorted_row: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the checked sources, targets and signs, after only one wait for a GPU.
+
+    ``sorted_row`` is the row that an ``EdgeIndex`` claims to be sorted by, or -1.
+    """
+    ends, has_nan = (_copy_nodes(edge_index[0]), _copy_nodes(edge_index[1])), _has_nan(edge_sign)
+    if edge_index.numel() == 0:
+        return *ends, _signs(edge_sign, False)
+    facts = [*ends[0].aminmax(), *ends[1].aminmax(), has_nan.long()]
+    if sorted_row >= 0:
+        facts.append((ends[sorted_row].diff() < 0).any().long())
+    numbers = torch.stack(facts).tolist()
+    _check_bounds(numbers[0], numbers[1], num_sources, "edge_index")
+    _check_bounds(numbers[2], numbers[3], num_targets, "edge_index")
+    if any(numbers[5:]):
+        raise ValueError("The 'EdgeIndex' is not sorted as its 'sort_order' says")
+    return *ends, _signs(edge_sign, numbers[4])

@@ -9,26 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.library import custom_op
 
 from torch_geometric_signed.ops import backends
 from torch_geometric_signed.ops.backends.common import expand_rows
 from torch_geometric_signed.ops.opaque import opaque
-from torch_geometric_signed.ops.sorting import sort_with_order
-
-
-@custom_op("torch_geometric_signed::spmm", mutates_args=())
-def spmm(
-    x: Tensor,
-    value: Tensor | None,
-    ptr: Tensor,
-    index: Tensor,
-    value_t: Tensor | None = None,
-    ptr_t: Tensor | None = None,
-    index_t: Tensor | None = None,
-) -> Tensor:
-    """Multiply the CSR matrix ``(ptr, index, value)`` by the dense matrix ``x``."""
-    return multiply(x, value, ptr, index)
+from torch_geometric_signed.ops.sorting import order_within_runs, sort_with_order
 
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
@@ -40,13 +25,8 @@ def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Ten
     return backends.current(x).multiply(x.detach(), value, ptr, index)
 
 
-@spmm.register_fake
-def _(x: Tensor, value: Tensor | None, ptr: Tensor, *_: Any) -> Tensor:
-    return x.new_empty(ptr.size(0) - 1, x.size(1))
-
-
 def _save_spmm(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, value, *rest = inputs
+    x, value, *rest = inputs + (None,) * (7 - len(inputs))
     ctx.num_cols = x.size(0)
     ctx.save_for_backward(x if value is not None and value.requires_grad else None, value, *rest)
 
@@ -63,20 +43,20 @@ def _spmm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return grad_x, grad_value, *[None] * (len(ctx.needs_input_grad) - 2)
 
 
-spmm.register_autograd(_spmm_backward, setup_context=_save_spmm)
-
-
-@custom_op("torch_geometric_signed::sddmm", mutates_args=())
-def sddmm(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
-    """Compute ``a @ b.T`` at the entries of the CSR pattern ``(ptr, index)`` only."""
-    if a.numel() == 0 or index.numel() == 0:
-        return a.new_zeros(index.numel())
-    return backends.current(a).sampled_dot(a.detach(), b.detach(), ptr, index)
-
-
-@sddmm.register_fake
-def _(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
-    return a.new_empty(index.size(0))
+@opaque(
+    lambda x, _, ptr, *rest: x.new_empty(ptr.size(0) - 1, x.size(1)), _save_spmm, _spmm_backward
+)
+def spmm(
+    x: Tensor,
+    value: Tensor | None,
+    ptr: Tensor,
+    index: Tensor,
+    value_t: Tensor | None = None,
+    ptr_t: Tensor | None = None,
+    index_t: Tensor | None = None,
+) -> Tensor:
+    """Multiply the CSR matrix ``(ptr, index, value)`` by the dense matrix ``x``."""
+    return multiply(x, value, ptr, index)
 
 
 def _save_sddmm(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -92,13 +72,24 @@ def _sddmm_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return grad_a, grad_b, None, None
 
 
-sddmm.register_autograd(_sddmm_backward, setup_context=_save_sddmm)
+@opaque(lambda a, b, ptr, index: a.new_empty(index.size(0)), _save_sddmm, _sddmm_backward)
+def sddmm(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
+    """Compute ``a @ b.T`` at the entries of the CSR pattern ``(ptr, index)`` only."""
+    if a.numel() == 0 or index.numel() == 0:
+        return a.new_zeros(index.numel())
+    return backends.current(a).sampled_dot(a.detach(), b.detach(), ptr, index)
 
 
-@opaque(lambda row, col, n: (col.new_empty(n + 1), col.new_empty(col.shape), row.clone()))
-def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, Tensor]:
+@opaque(lambda row, col, n, _: (col.new_empty(n + 1), col.new_empty(col.shape), row.clone()))
+def compress(
+    row: Tensor, col: Tensor, num_rows: int, sorted_runs: int
+) -> tuple[Tensor, Tensor, Tensor]:
     """Sort entries by row: return the row pointers, the columns, and the entries' order."""
-    row, order = sort_with_order(row)
+    if sorted_runs:
+        order = order_within_runs(row, num_rows, sorted_runs)
+        row = row.index_select(0, order)
+    else:
+        row, order = sort_with_order(row)
     ptr = torch._convert_indices_from_coo_to_csr(row, num_rows, out_int32=col.dtype == torch.int32)
     del row  # On the largest graphs, this is where memory peaks.
     return ptr, col.index_select(0, order), order
@@ -107,5 +98,5 @@ def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, T
 def _transposed(
     value: Tensor | None, ptr: Tensor, index: Tensor, num_cols: int
 ) -> tuple[Tensor | None, Tensor, Tensor]:
-    ptr_t, index_t, order = compress(index, expand_rows(ptr, index.size(0)), num_cols)
+    ptr_t, index_t, order = compress(index, expand_rows(ptr, index.size(0)), num_cols, 0)
     return None if value is None else value.index_select(0, order), ptr_t, index_t

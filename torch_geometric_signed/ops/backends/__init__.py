@@ -2,6 +2,7 @@
 
 A back end is a module with ``multiply(x, value, ptr, index)`` and ``sampled_dot(a, b, ptr, index)``
 for CSR patterns. Both accumulate in at least 32 bits and return their input's type.
+It may also have ``attention``, a module with the two passes of that.
 """
 
 import os
@@ -18,7 +19,7 @@ from torch import Tensor
 from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed._optional import require
 
-BACKENDS = ("torch", "triton", "torch_scatter", "gather")
+BACKENDS = ("torch", "triton", "triton_attention", "torch_scatter", "gather")
 
 # A module variable and not a context variable, as CUDA's backward passes run in other threads.
 _chosen = os.environ.get("PYG_SIGNED_BACKEND")
@@ -50,8 +51,9 @@ def use_backend(name: str) -> Iterator[None]:
     """Run all forward and backward passes within the block on one back end.
 
     Args:
-        name: ``"torch"`` (the default on a CPU), ``"triton"`` (on CUDA), ``"torch_scatter"``, or
-            ``"gather"``: the plain path with one row for each edge, for comparisons.
+        name: ``"torch"`` (the default on a CPU), ``"triton"`` (on CUDA), ``"triton_attention"``,
+            which adds kernels for attention, ``"torch_scatter"``, or ``"gather"``: the plain path
+            with one row for each edge, for comparisons.
     """
     global _chosen
     _load(name)

@@ -29,7 +29,7 @@ TILE = 1024
 
 
 @triton.jit
-def _add_ranges(
+def add_ranges(
     total: tl.tensor,
     x: tl.tensor,
     value: tl.tensor,
@@ -56,6 +56,31 @@ def _add_ranges(
     return total
 
 
+@triton.jit
+def segment_range(
+    ptr: tl.tensor, segment: tl.tensor, num_rows: tl.tensor, SEGMENT: tl.constexpr
+) -> tuple[tl.tensor, ...]:
+    """Return the row that each cut falls in, and its entries from there to the next cut."""
+    start = segment * SEGMENT
+    row, span = segment * 0, tl.full((), 0, tl.int64) + num_rows
+    while span > 1:  # A binary search.
+        half = span // 2
+        row += tl.where(tl.load(ptr + row + half) <= start, half, 0)
+        span -= half
+    return row, start, tl.minimum(tl.load(ptr + row + 1).to(tl.int64), start + SEGMENT)
+
+
+@triton.jit
+def row_ranges(
+    ptr: tl.tensor, row: tl.tensor, exists: tl.tensor, SEGMENT: tl.constexpr
+) -> tuple[tl.tensor, ...]:
+    """Return the range of each row's entries before its first cut, and that of its segments."""
+    start = tl.load(ptr + row, mask=exists, other=0).to(tl.int64)
+    end = tl.load(ptr + row + 1, mask=exists, other=0).to(tl.int64)
+    first_cut, last_cut = (start + SEGMENT - 1) // SEGMENT, (end + SEGMENT - 1) // SEGMENT
+    return start, tl.minimum(end, first_cut * SEGMENT), first_cut, last_cut
+
+
 @triton.jit(do_not_specialize=["num_rows", "num_segments"])
 def segment_kernel(
     partial: tl.tensor,
@@ -72,15 +97,10 @@ def segment_kernel(
 ) -> None:
     segment = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     channel = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
-    exists, start = segment < num_segments, segment * SEGMENT
-    row, span = segment * 0, tl.full((), 0, tl.int64) + num_rows
-    while span > 1:  # A binary search for the row that the cut falls in.
-        half = span // 2
-        row += tl.where(tl.load(ptr + row + half) <= start, half, 0)
-        span -= half
-    end = tl.minimum(tl.load(ptr + row + 1).to(tl.int64), start + SEGMENT)
+    exists = segment < num_segments
+    _, start, end = segment_range(ptr, segment, num_rows, SEGMENT)
     total = tl.zeros((ROWS, CHANNELS), partial.dtype.element_ty)
-    total = _add_ranges(total, x, value, index, start, end, channel, width)
+    total = add_ranges(total, x, value, index, start, end, channel, width)
     tl.store(partial + segment * width + channel, total, mask=exists & (channel < width))
 
 
@@ -101,13 +121,10 @@ def row_kernel(
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     channel = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
     exists = row < num_rows
-    start = tl.load(ptr + row, mask=exists, other=0).to(tl.int64)
-    end = tl.load(ptr + row + 1, mask=exists, other=0).to(tl.int64)
-    first_cut, last_cut = (start + SEGMENT - 1) // SEGMENT, (end + SEGMENT - 1) // SEGMENT
+    start, head_end, first_cut, last_cut = row_ranges(ptr, row, exists, SEGMENT)
     total = tl.zeros((ROWS, CHANNELS), partial.dtype.element_ty)
-    head_end = tl.minimum(end, first_cut * SEGMENT)
-    total = _add_ranges(total, x, value, index, start, head_end, channel, width)
-    total = _add_ranges(total, partial, None, None, first_cut, last_cut, channel, width)
+    total = add_ranges(total, x, value, index, start, head_end, channel, width)
+    total = add_ranges(total, partial, None, None, first_cut, last_cut, channel, width)
     mask = exists & (channel < width)
     tl.store(out + row * width + channel, total.to(out.dtype.element_ty), mask)
 
@@ -138,7 +155,7 @@ def dot_kernel(
     tl.store(out + entry, tl.sum(total, axis=1), mask=exists)
 
 
-def _tile(x: Tensor) -> dict[str, int]:
+def tile_for(x: Tensor) -> dict[str, int]:
     if not x.is_cuda and os.environ.get("TRITON_INTERPRET") != "1":
         raise ValueError("The 'triton' back end needs CUDA tensors, or TRITON_INTERPRET=1")
     channels = min(128, triton.next_power_of_2(x.size(1)))
@@ -150,7 +167,7 @@ def _accumulator(x: Tensor, *shape: int) -> Tensor:
 
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
-    x, ptr, index, tile = x.contiguous(), ptr.contiguous(), index.contiguous(), _tile(x)
+    x, ptr, index, tile = x.contiguous(), ptr.contiguous(), index.contiguous(), tile_for(x)
     value, width = None if value is None else value.contiguous(), x.size(1)
     partial = _accumulator(x, triton.cdiv(len(index), SEGMENT), width)
     out = x.new_empty(len(ptr) - 1, width)
@@ -166,7 +183,7 @@ def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Ten
 
 
 def sampled_dot(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
-    out, tile = _accumulator(a, len(index)), _tile(a)
+    out, tile = _accumulator(a, len(index)), tile_for(a)
     inputs = (t.contiguous() for t in (a, b, expand_rows(ptr, len(index)), index))
     with torch.cuda.device_of(a):
         dot_kernel[(triton.cdiv(len(out), tile["ROWS"]),)](

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import Parameter
-from torch.nn.functional import leaky_relu, one_hot
+from torch.nn.functional import leaky_relu, one_hot, pad
 from torch_geometric.nn import Linear
 
 from torch_geometric_signed.nn.conv.signed_message_passing import weight_of
-from torch_geometric_signed.ops import SignedAdjacency
+from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix
 from torch_geometric_signed.ops.attention import (
     NEGATIVE_SLOPE,
     attend,
     attention_weights,
     per_channel,
 )
-from torch_geometric_signed.ops.balance import keep_halves, swap_halves
+from torch_geometric_signed.ops.balance import block_matrices
 
 
 class _Terms(NamedTuple):
@@ -30,7 +30,7 @@ class _Terms(NamedTuple):
     sender: Tensor  # b . z
     receiver: Tensor  # a . z_self
     weight: Tensor  # W
-    own_weight: Tensor | None  # W for the node itself, if that has features.
+    own_weight: Any  # W for the node itself, if that has features.
 
 
 def add_parameters(conv: Any, sender: int, receiver: int, bias: bool) -> None:
@@ -45,22 +45,32 @@ def add_parameters(conv: Any, sender: int, receiver: int, bias: bool) -> None:
 
 
 def forward(
-    conv: Any, x: Tensor, x_root: Tensor | None, adj: SignedAdjacency, edge_weight: Tensor | None
+    conv: Any, x: Tensor, x_root: Any, adj: SignedAdjacency, edge_weight: Tensor | None
 ) -> Tensor:
     edges = adj.matrix(2, split_source=True, split_target=conv.first_aggr)
     terms = _terms(conv, x, x_root, edges.shape[0])
     value = _project(x, terms.weight)
+    has_own = x_root is not None and conv.self_term
     if conv.is_fused and conv.reduce == "sum":
-        out, log_total = attend(edges, value, terms.sender, terms.receiver, edge_weight)
+        sender = terms.sender
+        if has_own:  # The node itself is one more entry, which may need a row of its own to send.
+            is_sender = x_root is x and conv.lin_pos_r is None
+            edges = _with_self_loops(adj, conv.first_aggr, is_sender)
+            if not is_sender:
+                value = torch.cat([value, _project(x_root, terms.own_weight)])
+                sender = torch.cat([sender, _score(x_root, terms.own_weight, conv.att_sender)])
+            edge_weight = (
+                None if edge_weight is None else pad(edge_weight, (0, edges.shape[0]), value=1)
+            )
+        out = attend(edges, value, sender, terms.receiver, edge_weight)
     else:
         alpha, log_total = attention_weights(*terms[:2], edges.row, edges.col, adj.edge_sign)
         alpha = alpha if edge_weight is None else alpha * edge_weight.unsqueeze(1)
         by_sign = value.unflatten(0, (-1, 2))
         out = conv.propagate_relations(adj, by_sign, alpha, 2, not conv.first_aggr).flatten(0, 1)
-
-    if x_root is not None and terms.own_weight is not None and conv.self_term:
-        share = per_channel(_own_share(conv, x_root, terms, log_total), out.size(1))
-        out = out.lerp(_project(x_root, terms.own_weight).to(out.dtype), share.to(out.dtype))
+        if has_own:
+            share = per_channel(_own_share(conv, x_root, terms, log_total), out.size(1))
+            out = out.lerp(_project(x_root, terms.own_weight).to(out.dtype), share.to(out.dtype))
     out = out.reshape(adj.size[1], 2 * conv.out_channels)
     return out if conv.bias is None else out + conv.bias.to(out.dtype)
 
@@ -86,9 +96,29 @@ def _terms(conv: Any, x: Tensor, x_root: Tensor | None, num_rows: int) -> _Terms
     sender = _score(x, weight, conv.att_sender)
     if x_root is None:
         return _Terms(sender, sender.new_zeros(num_rows, sender.size(1)), weight, None)
-    lins = (conv.lin_pos_r or conv.lin_pos_l, conv.lin_neg_r or conv.lin_neg_l)
-    own_weight = _value_weight(conv, *lins, x_root)[:, : 2 if conv.first_aggr else 1]
+    own_weight = weight
+    if conv.lin_pos_r is not None or x_root.size(1) != x.size(1):
+        lins = (conv.lin_pos_r or conv.lin_pos_l, conv.lin_neg_r or conv.lin_neg_l)
+        own_weight = _value_weight(conv, *lins, x_root)
+    own_weight = own_weight if conv.first_aggr else own_weight[:, :1]
     return _Terms(sender, _score(x_root, own_weight, conv.att_receiver), weight, own_weight)
+
+
+def _with_self_loops(adj: SignedAdjacency, first_aggr: bool, is_sender: bool) -> SparseMatrix:
+    """Add an entry to each row: from the node's own place among the senders, or from a new one."""
+
+    def build() -> SparseMatrix:
+        edges = adj.matrix(2, split_source=True, split_target=first_aggr)
+        num_rows, num_cols = edges.shape
+        row = torch.arange(num_rows, device=edges.row.device)
+        col = row * (1 if first_aggr else 2) if is_sender else row + num_cols
+        shape = num_rows, num_cols if is_sender else num_cols + num_rows
+        counted = pad(edges.values(), (0, num_rows), value=1)
+        return SparseMatrix(
+            torch.cat([edges.row, row]), torch.cat([edges.col, col]), shape, counted
+        )
+
+    return adj.derived(("self-loops", first_aggr, is_sender), build)
 
 
 def _own_share(conv: Any, x_root: Tensor, terms: Any, log_total: Tensor) -> Tensor:
@@ -102,7 +132,7 @@ def _value_weight(conv: Any, lin_pos: Linear, lin_neg: Linear, x: Tensor) -> Ten
     if conv.first_aggr:
         return torch.stack([weight_of(lin, x.size(1)) for lin in (lin_pos, lin_neg)], dim=1)
     maps = [weight_of(lin, x.size(1) // 2) for lin in (lin_pos, lin_neg)]
-    return torch.stack([keep_halves(*maps), swap_halves(*maps)], dim=1)
+    return block_matrices(*maps, *maps, swapped=(False, True)).transpose(0, 1)
 
 
 def _project(x: Tensor, weight: Tensor) -> Tensor:
