@@ -4,7 +4,6 @@ import torch
 from helpers import assert_same_function, graphs, leaf, random_graph
 from hypothesis import given
 from torch.testing import assert_close
-from torch_geometric import EdgeIndex
 
 from torch_geometric_signed.features.spectral import truncated_svd
 from torch_geometric_signed.ops import SignedAdjacency, SparseMatrix, aggregate
@@ -99,24 +98,10 @@ def test_truncated_svd_matches_the_exact_one(true_rank):
     assert_close(left @ right.t(), u[:, :4] * s[:4] @ vt[:4], atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("order", ["row", "col"])
-@pytest.mark.parametrize("num_relations", [2, 3])
 @given(graphs())
-def test_a_sorted_edge_index_is_not_sorted_again(order, num_relations, monkeypatch, graph):
-    edge_index, edge_sign, n = graph
-    edges, moved = EdgeIndex(edge_index.contiguous(), sparse_size=(n, n)).sort_by(order)
-
-    def layout(edges):
-        adj = SignedAdjacency(edges, edge_sign[moved], n)
-        matrix = adj.matrix(num_relations, split_source=True, split_target=True)
-        return (matrix if order == "col" else matrix.t()).layout()
-
-    expected = layout(edges.as_tensor())
-    with monkeypatch.context() as patch:
-        patch.delattr("torch_geometric_signed.ops.kernels.sort_with_order")
-        assert_close(layout(edges), expected)
-
-
-def test_an_edge_index_that_is_not_sorted_as_it_says_is_refused():
-    with pytest.raises(ValueError, match="not sorted"):
-        SignedAdjacency(EdgeIndex([[1, 0], [0, 1]], sort_order="row"), torch.ones(2))
+def test_a_layout_is_the_stable_sort_by_row(device, graph):
+    (row, col), _, n = graph
+    ptr, sorted_col, order = SparseMatrix(row.to(device), col.to(device), (n, n)).layout()
+    assert order.tolist() == sorted(range(len(row)), key=row.__getitem__)
+    assert ptr.diff().tolist() == row.bincount(minlength=n).tolist()
+    assert sorted_col.tolist() == col[order.cpu()].tolist()

@@ -84,6 +84,19 @@ def test_a_step_on_a_prepared_graph_does_not_wait_for_the_gpu(backend):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_edge_tensors_wait_for_cuda_once():
+    graph, conv = [t.cuda() for t in random_graph()], BalancedSignedConv(4, 4, False).cuda()
+    x = torch.randn(7, 8, device="cuda", requires_grad=True)
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with pytest.warns(UserWarning, match="synchronizing") as waits:
+            conv(x, *graph).sum().backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert sum("synchronizing" in str(wait.message) for wait in waits) == 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 @pytest.mark.parametrize("form", ["sgcn", "attention"])
 def test_a_prepared_layer_can_be_captured_in_a_cuda_graph(form):
     adj, conv = (

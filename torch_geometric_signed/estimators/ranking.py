@@ -5,11 +5,12 @@ scorers find candidates, and a model that was trained on hidden likes orders the
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
@@ -23,6 +24,7 @@ from torch_geometric_signed.tasks import ListTask
 _BLOCK = 256
 # A liked item is given as the reason from this cosine up.
 _SIMILAR = 0.3
+_thread_pools = cache(ThreadpoolController)
 
 
 class Listed(NamedTuple):
@@ -70,7 +72,10 @@ class Ranker:
         for start in range(0, len(users), _BLOCK):
             block = users[start : start + _BLOCK]
             masks = (allowed(start + n) if allowed else self.is_item for n in range(len(block)))
-            pools = [self.scorers(u, mask, k)[:2] for u, mask in zip(block, masks, strict=True)]
+            scorers = self.scorers
+            # NumPy's idle threads would spin on the cores that torch needs next.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                pools = [scorers(u, mask, k)[:2] for u, mask in zip(block, masks, strict=True)]
             with torch.no_grad():
                 score = self.model(torch.from_numpy(np.concatenate([rows for _, rows in pools])))
             ranked = []

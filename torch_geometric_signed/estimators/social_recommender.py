@@ -159,10 +159,13 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             _, output, truth = validation
             self.validation_scores_ = self.task.metrics(truth * scale, self._unscaled(output))
             self.validation_baseline_ = self._baseline(truth * scale)
-        trained = train_ranker(self.graph_, self._list_task(), self.validation_share, self._seed)
-        self._list_model, self._ranker = trained.model, None
-        self.validation_scores_ |= trained.scores
-        self.validation_baseline_ |= trained.baseline
+        self._list_model, self._ranker = None, None
+        # The papers' models are fitted for their ratings, and get their lists when first asked.
+        if implicit or self.model_name_ == next(iter(self.recipes)):
+            task, share = self._list_task(), self.validation_share
+            self._list_model, scores, baseline = train_ranker(self.graph_, task, share, self._seed)
+            self.validation_scores_ |= scores
+            self.validation_baseline_ |= baseline
         return self
 
     def update(
@@ -316,17 +319,20 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
     @property
     def ranker_(self) -> Ranker:
-        """What makes the lists. A model from release 0.2.0 trains it when it is first needed."""
+        """What makes the lists. Unless the default model was fitted, it is trained on first use."""
         check_is_fitted(self)
         if self._ranker is None:
             self._ranker = self._ranker_on(self.predictor_)
         return self._ranker
 
     def _ranker_on(self, predictor: Predictor) -> Ranker:
+        predict = None if self.implicit_ else partial(run, predictor)
+        return Ranker(predictor.data, self._list_task(), self._trained_list_model(), predict)
+
+    def _trained_list_model(self) -> ListRanker:
         if self._list_model is None:
             self._list_model = train_ranker(self.graph_, self._list_task(), 0, seed=0).model
-        predict = None if self.implicit_ else partial(run, predictor)
-        return Ranker(predictor.data, self._list_task(), self._list_model, predict)
+        return self._list_model
 
     def _list_task(self) -> ListTask:
         rating = self.graph_[RATES].rating
@@ -433,7 +439,7 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
     def _fitted(self) -> dict[str, Any]:
         ids = {"users": self.users_.stored(), "items": self.items_.stored()}
-        ranker = None if self._list_model is None else self._list_model.state_dict()
+        ranker = self._trained_list_model().state_dict()
         scale = {"scale": self.scale_, "rating_range": self.rating_range_}
         return ids | scale | {"implicit": self.implicit_, "ranker": ranker}
 

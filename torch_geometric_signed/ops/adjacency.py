@@ -15,7 +15,6 @@ from torch_geometric_signed.ops.edges import (
     check_values_are_signs,
     checked_edges,
     checked_signs,
-    sorted_row_of,
     unpack,
 )
 from torch_geometric_signed.ops.matrix import SparseMatrix
@@ -61,8 +60,6 @@ class SignedAdjacency:
     source: Tensor
     target: Tensor
     edge_sign: Tensor
-    # Whether the sources are known to be in order, and whether the targets are.
-    _is_sorted: tuple[bool, bool]
     _cache: dict[Any, Any]
     _flipped_cache: dict[Any, Any]
 
@@ -79,7 +76,6 @@ class SignedAdjacency:
                 self.edge_sign = checked_signs(_given_signs(edge_sign, self.num_edges))
                 self._cache, self._flipped_cache = {}, {}
             return
-        sorted_row = sorted_row_of(edge_index)
         edge_index, values, own_shape = unpack(edge_index)
         check_edge_index(edge_index)
         num_sources, num_targets = merge_shapes(own_shape, as_shape(num_nodes))
@@ -91,15 +87,14 @@ class SignedAdjacency:
         if edge_sign is None and values is not None:
             check_values_are_signs(values)
         edge_sign = _given_signs(values if edge_sign is None else edge_sign, edge_index.size(1))
-        edges = checked_edges(edge_index, edge_sign, num_sources, num_targets, sorted_row)
+        edges = checked_edges(edge_index, edge_sign, num_sources, num_targets)
         self.source, self.target, self.edge_sign = edges
-        self._is_sorted = sorted_row == 0, sorted_row == 1
         self._cache, self._flipped_cache = {}, {}
 
     def _share(self, other: "SignedAdjacency") -> None:
         """Stand in for ``copy.copy``, which ``torch.compile`` cannot trace in every release."""
         self.size, self.source, self.target = other.size, other.source, other.target
-        self.edge_sign, self._is_sorted = other.edge_sign, other._is_sorted
+        self.edge_sign = other.edge_sign
         self._cache, self._flipped_cache = other._cache, other._flipped_cache
 
     @property
@@ -119,7 +114,6 @@ class SignedAdjacency:
         out = SignedAdjacency(self)
         out.source, out.target, out.size = self.target, self.source, (self.size[1], self.size[0])
         out._cache, out._flipped_cache = self._flipped_cache, self._cache
-        out._is_sorted = self._is_sorted[1], self._is_sorted[0]
         return out
 
     def both_ways(self) -> "SignedAdjacency":
@@ -202,9 +196,7 @@ class SignedAdjacency:
             if split_source:
                 col, num_cols = relation.add(col, alpha=num_relations), num_cols * num_relations
             counted = self.edge_sign.abs().float() if num_relations == 2 else None
-            splits = zip(self._is_sorted[::-1], (split_target, split_source), strict=True)
-            runs = [known * (num_relations if split else 1) for known, split in splits]
-            return SparseMatrix(row, col, (num_rows, num_cols), counted, (runs[0], runs[1]))
+            return SparseMatrix(row, col, (num_rows, num_cols), counted)
 
         def share() -> Tensor:
             inverse = self.edge_counts().flatten().to(mean_dtype).reciprocal()

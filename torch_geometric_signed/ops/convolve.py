@@ -20,7 +20,7 @@ from torch_geometric_signed.ops.opaque import opaque
 # Numbers in one block of aggregated features.
 _BLOCK = 1 << 19
 # From this width on, skipping the zero quarters of the weights outweighs the smaller products.
-_WIDE = 48
+_WIDE = 32
 # Beyond this width blocks keep their number of rows, which the products need to run well. On a GPU
 # it also takes the place of the one above.
 _WIDEST = 256
@@ -51,7 +51,7 @@ def pays_off(x: Tensor, edge_weight: Tensor | None) -> bool:
     is_wide_float = x.dtype in (torch.float32, torch.float64)
     fixed_weights = edge_weight is None or not edge_weight.requires_grad
     is_plain = not torch.is_autocast_enabled(x.device.type)
-    is_large = x.numel() > _BLOCK and (x.is_cpu or x.size(1) >= _WIDEST)
+    is_large = 2 * x.numel() > _BLOCK and (x.is_cpu or x.size(1) >= _WIDEST)
     return is_plain and is_wide_float and fixed_weights and is_large
 
 

@@ -40,11 +40,6 @@ def unpack(edges: Tensor | SparseTensor) -> tuple[Tensor, Tensor | None, Shape]:
     return torch.stack([source, target]), value, (edges.size(1), edges.size(0))
 
 
-def sorted_row_of(edges: Tensor | SparseTensor) -> int:
-    """Return the row by which an ``EdgeIndex`` is sorted, and otherwise -1."""
-    return int(edges.is_sorted_by_col) if isinstance(edges, EdgeIndex) and edges.is_sorted else -1
-
-
 def check_edge_index(edge_index: Tensor, name: str = "edge_index") -> None:
     """Raise an error unless this is an integer tensor of shape ``[2, num_edges]``."""
     is_integer = not edge_index.is_floating_point() and edge_index.dtype != torch.bool
@@ -129,21 +124,14 @@ def _empty_edges(edge_index: Tensor, *_: Any) -> tuple[Tensor, ...]:
 
 @opaque(_empty_edges)
 def checked_edges(
-    edge_index: Tensor, edge_sign: Tensor, num_sources: int, num_targets: int, sorted_row: int
+    edge_index: Tensor, edge_sign: Tensor, num_sources: int, num_targets: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the checked sources, targets and signs, after only one wait for a GPU.
-
-    ``sorted_row`` is the row that an ``EdgeIndex`` claims to be sorted by, or -1.
-    """
+    """Return the checked sources, targets and signs, after only one wait for a GPU."""
     ends, has_nan = (_copy_nodes(edge_index[0]), _copy_nodes(edge_index[1])), _has_nan(edge_sign)
     if edge_index.numel() == 0:
         return *ends, _signs(edge_sign, False)
     facts = [*ends[0].aminmax(), *ends[1].aminmax(), has_nan.long()]
-    if sorted_row >= 0:
-        facts.append((ends[sorted_row].diff() < 0).any().long())
     numbers = torch.stack(facts).tolist()
     _check_bounds(numbers[0], numbers[1], num_sources, "edge_index")
     _check_bounds(numbers[2], numbers[3], num_targets, "edge_index")
-    if any(numbers[5:]):
-        raise ValueError("The 'EdgeIndex' is not sorted as its 'sort_order' says")
     return *ends, _signs(edge_sign, numbers[4])

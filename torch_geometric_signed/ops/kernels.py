@@ -8,12 +8,14 @@ if they are left out, the backward pass sorts the entries itself.
 from typing import Any
 
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from torch_geometric_signed.ops import backends
 from torch_geometric_signed.ops.backends.common import expand_rows
+from torch_geometric_signed.ops.edges import check_range
 from torch_geometric_signed.ops.opaque import opaque
-from torch_geometric_signed.ops.sorting import order_within_runs, sort_with_order
+from torch_geometric_signed.ops.sorting import sort_with_order
 
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
@@ -80,23 +82,23 @@ def sddmm(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
     return backends.current(a).sampled_dot(a.detach(), b.detach(), ptr, index)
 
 
-@opaque(lambda row, col, n, _: (col.new_empty(n + 1), col.new_empty(col.shape), row.clone()))
-def compress(
-    row: Tensor, col: Tensor, num_rows: int, sorted_runs: int
-) -> tuple[Tensor, Tensor, Tensor]:
+@opaque(lambda row, col, n: (col.new_empty(n + 1), col.new_empty(col.shape), row.clone()))
+def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, Tensor]:
     """Sort entries by row: return the row pointers, the columns, and the entries' order."""
-    if sorted_runs:
-        order = order_within_runs(row, num_rows, sorted_runs)
-        row = row.index_select(0, order)
-    else:
-        row, order = sort_with_order(row)
+    if row.is_cpu:
+        # SciPy transposes by counting, which is faster than a sort, and fastest on sorted input.
+        check_range(row, num_rows, "row")
+        one_each = torch.arange(len(row) + 1, dtype=row.dtype).numpy()
+        out = csr_array((col.numpy(), row.numpy(), one_each), (len(row), num_rows)).tocsc()
+        ptr, col, order = map(torch.from_numpy, (out.indptr, out.data, out.indices))
+        return ptr.to(col.dtype), col, order.to(row.dtype)
+    row, order = sort_with_order(row)
     ptr = torch._convert_indices_from_coo_to_csr(row, num_rows, out_int32=col.dtype == torch.int32)
-    del row  # On the largest graphs, this is where memory peaks.
     return ptr, col.index_select(0, order), order
 
 
 def _transposed(
     value: Tensor | None, ptr: Tensor, index: Tensor, num_cols: int
 ) -> tuple[Tensor | None, Tensor, Tensor]:
-    ptr_t, index_t, order = compress(index, expand_rows(ptr, index.size(0)), num_cols, 0)
+    ptr_t, index_t, order = compress(index, expand_rows(ptr, index.size(0)), num_cols)
     return None if value is None else value.index_select(0, order), ptr_t, index_t

@@ -27,21 +27,15 @@ class SparseMatrix:
         col: The column of each entry.
         shape: The numbers of rows and columns.
         value: The value of each entry, or ``None`` for ones.
-        sorted_runs: ``k`` if ``row // k`` is in order already, and else 0; the same for ``col``.
     """
 
     def __init__(
-        self,
-        row: Tensor,
-        col: Tensor,
-        shape: tuple[int, int],
-        value: Tensor | None = None,
-        sorted_runs: tuple[int, int] = (0, 0),
+        self, row: Tensor, col: Tensor, shape: tuple[int, int], value: Tensor | None = None
     ) -> None:
         # 32-bit keys sort twice as fast.
         dtype = torch.int32 if max(*shape, row.size(0)) < _INT32_LIMIT else torch.int64
         self.row, self.col, self.shape, self.value = row.to(dtype), col.to(dtype), shape, value
-        self._side, self._sorted_runs = 0, sorted_runs
+        self._side = 0
         self._layouts: dict[int, CSRPattern] = {}
         self._sorted_values: dict[int, Tensor] = {}
 
@@ -54,7 +48,7 @@ class SparseMatrix:
 
     def with_value(self, value: Tensor | None) -> "SparseMatrix":
         """Return the same pattern with other values, without sorting again."""
-        out = SparseMatrix(self.row, self.col, self.shape, value, self._sorted_runs)
+        out = SparseMatrix(self.row, self.col, self.shape, value)
         out._side, out._layouts = self._side, self._layouts
         return out
 
@@ -66,8 +60,11 @@ class SparseMatrix:
 
     def layout(self) -> CSRPattern:
         """Return the entries sorted by row."""
-        arguments = self.row, self.col, self.shape[0], self._sorted_runs[self._side]
-        return cached(self._layouts, self._side, lambda: CSRPattern(*compress(*arguments)))
+        return cached(
+            self._layouts,
+            self._side,
+            lambda: CSRPattern(*compress(self.row, self.col, self.shape[0])),
+        )
 
     def values(self) -> Tensor:
         """Return the value of each entry, in the order of the input."""

@@ -6,6 +6,7 @@ one, against a negative one. A link's *state* has one bit for each kind that joi
 
 import math
 from copy import copy
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -18,6 +19,8 @@ from torch_geometric_signed.ops.sorting import sort_
 NUM_STATES = 16
 
 
+@cache
+@torch.inference_mode(False)
 def step_kinds(length: int, device: torch.device) -> Tensor:
     """Return the kinds of path in each sequence of link states: ``[16**length, 4**length]``."""
     bits = (torch.arange(NUM_STATES).unsqueeze(1) >> torch.arange(4) & 1).float().to(device)

@@ -61,8 +61,12 @@ class SortedRows:
         end = count.cumsum(0)
         total, is_complete = int(end[-1]) if end.numel() else 0, torch.equal(count, degree)
         block = _BLOCK if rows.is_cpu else _GPU_BLOCK
-        cuts = torch.searchsorted(end, torch.arange(0, total, block, device=rows.device)[1:])
-        for start, stop in pairwise([0, *cuts.unique().tolist(), rows.numel()]):
+        cuts = []
+        if total > block:
+            cuts = (
+                torch.searchsorted(end, torch.arange(block, total, block).to(end)).unique().tolist()
+            )
+        for start, stop in pairwise([0, *cuts, rows.numel()]):
             owner, entry = ranges(first[start:stop] * is_complete, count[start:stop])
             owner += start
             if not is_complete:
@@ -82,6 +86,8 @@ class SortedRows:
         sides = ((self, rows), (other, other_rows))
         for flipped, mask in enumerate((is_shorter, ~is_shorter)):
             (short, short_rows), (long, long_rows) = sides[flipped], sides[1 - flipped]
+            if not mask.any():
+                continue
             degree = short.degree[short_rows] * mask
             count = degree if limit is None else torch.minimum(degree, limit)
             weight, shift = degree / count.clamp(min=1), (long_rows - short_rows) * self.shape[1]

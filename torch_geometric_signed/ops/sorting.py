@@ -27,20 +27,3 @@ def sort_with_order(keys: Tensor) -> tuple[Tensor, Tensor]:
     packed.numpy()[:] |= order.numpy()
     order.copy_(sort_(packed))
     return packed.bitwise_right_shift_(32), order
-
-
-def order_within_runs(keys: Tensor, num_keys: int, run: int) -> Tensor:
-    """Return the stable order of keys for which ``keys // run`` is sorted, by counting alone."""
-    position = torch.arange(len(keys), dtype=keys.dtype, device=keys.device)
-    if run == 1:
-        return position
-    counts = keys.new_zeros(num_keys).index_add_(0, keys, torch.ones_like(keys)).view(-1, run)
-    # A key's place is its rank among those of its remainder, after the smaller keys of the others.
-    others = (
-        counts.flatten().cumsum(0, dtype=keys.dtype) - counts.cumsum(0, dtype=keys.dtype).flatten()
-    )
-    place, remainder = others.index_select(0, keys), keys % run
-    for own in range(run):
-        is_own = (remainder == own).to(keys.dtype)
-        place += (is_own.cumsum(0, dtype=keys.dtype) - 1) * is_own
-    return torch.empty_like(position).scatter_(0, place.long(), position)

@@ -1,19 +1,20 @@
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.graph import Graph
+from torch_geometric_signed.graph import Graph, pair_keys
 from torch_geometric_signed.loader import BatchBuilder
 from torch_geometric_signed.nn.models.base import Inputs, PairModel
 from torch_geometric_signed.tasks import Task, default_task
 from torch_geometric_signed.train.settings import Batching
 
-# Pairs scored at one time on the whole graph.
-_BLOCK = 1 << 17
+# Pairs scored at one time on the whole graph, and once its embeddings are kept.
+_BLOCK, _FROZEN_BLOCK = 1 << 17, 1 << 13
 
 
 class Predictor:
@@ -43,10 +44,16 @@ class Predictor:
     def _builder(self) -> BatchBuilder:
         num_neighbors = None if self.batching is None else self.batching.num_neighbors
         builder = BatchBuilder(self.model, self.data, self.task.edge_type, num_neighbors)
-        if self.frozen and self.batching is None:
+        if self._is_frozen:
             with torch.no_grad():
                 builder.summary = self.model.eval().freeze(builder.summary)
         return builder
+
+    @property
+    def _is_frozen(self) -> bool:
+        """Whether a call costs only what its pairs cost."""
+        can_freeze = type(self.model).freeze is not PairModel.freeze
+        return self.frozen and self.batching is None and can_freeze
 
     @property
     def summary(self) -> Inputs:
@@ -66,17 +73,29 @@ class Predictor:
 
     def __call__(self, pairs: Tensor) -> Tensor:
         """Return the model's output for ``[2, P]`` pairs, in bounded memory."""
-        return outputs(self.model, self.inputs(pairs)).to(pairs.device)
+        if pairs.size(1) <= _FROZEN_BLOCK or not (pairs.is_cpu and self._is_frozen):
+            return outputs(self.model, self.inputs(pairs)).to(pairs.device)
+        # In order and in small blocks, the rows that they read stay in the cache.
+        order = pair_keys(pairs).argsort()
+        blocks = map(self.inputs, pairs[:, order].split(_FROZEN_BLOCK, dim=1))
+        out = outputs(self.model, chain.from_iterable(blocks)).to(pairs.device)
+        return torch.empty_like(out).index_copy_(0, order, out)
 
 
 def input_blocks(
     builder: BatchBuilder, pairs: Tensor, batching: Batching | None
 ) -> Iterator[Inputs]:
     for block in pairs.split(_BLOCK if batching is None else batching.size, dim=1):
-        yield builder(block).inputs
+        # On the whole graph, wrapping the inputs in a batch would take longer than a few pairs do.
+        yield (
+            builder(block).inputs
+            if builder.sampler
+            else builder.model.prepare(builder.summary, block)
+        )
 
 
 @torch.no_grad()
 def outputs(model: PairModel, blocks: Iterable[Inputs]) -> Tensor:
-    model.eval()
+    if model.training:
+        model.eval()
     return torch.cat([model(**inputs) for inputs in blocks])

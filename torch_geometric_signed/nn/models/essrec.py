@@ -93,16 +93,35 @@ class ESSRec(RatingModel):
             torch.nn.init.normal_(embedding.weight, std=0.1)
 
     def forward(
-        self, pairs: Tensor, ratings: RatingMatrix, links: Edges, edge_sign: Tensor | None = None
+        self,
+        pairs: Tensor,
+        ratings: RatingMatrix,
+        links: Edges,
+        edge_sign: Tensor | None = None,
+        embedded: tuple[Tensor, Tensor] | None = None,
+        solved: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
-        """Predict the rating of each (user, item) in ``pairs`` ``[2, P]``."""
+        """Predict the rating of each (user, item) in ``pairs`` ``[2, P]``.
+
+        ``embedded`` is :meth:`embed` and ``solved`` the offsets, if those are known.
+        """
+        user, item = pair_rows(*embedded or self.embed(ratings, links, edge_sign), pairs)
+        out = (user * item).sum(dim=1)  # eq. 13
+        return out if self.offsets is None else out + self.offsets(pairs, ratings, solved=solved)
+
+    def embed(
+        self, ratings: RatingMatrix, links: Edges, edge_sign: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return the users' and the items' final embeddings."""
         h, z = self.collaborate(ratings)
         links = as_adjacency(links, edge_sign, h.size(0))
         if self.reconstruct is not None:
             links = links.with_sign(self.reconstruct(h, links))  # eq. 4
-        user, item = pair_rows(self.socialise(h, links), z, pairs)
-        out = (user * item).sum(dim=1)  # eq. 13
-        return out if self.offsets is None else out + self.offsets(pairs, ratings)
+        return self.socialise(h, links), z
+
+    def freeze(self, summary: Inputs) -> Inputs:
+        summary = summary | {"embedded": self.embed(**summary)}
+        return summary if self.offsets is None else self.offsets.freeze(summary)
 
     def collaborate(self, ratings: RatingMatrix) -> tuple[Tensor, Tensor]:
         """Return the users' item-space embeddings and the items' final ones."""

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from torch_geometric_signed.features.base import pair_rows
-from torch_geometric_signed.nn.models.base import RatingModel
+from torch_geometric_signed.nn.models.base import Inputs, RatingModel
 from torch_geometric_signed.ops import Edges, RatingMatrix
 
 
@@ -31,7 +31,20 @@ class Offsets(RatingModel):
     def reset_parameters(self) -> None:
         torch.nn.init.constant_(self.log_shrinkage, math.log(5))
 
-    def forward(self, pairs: Tensor, ratings: RatingMatrix, links: Edges | None = None) -> Tensor:
-        shrinkage = self.log_shrinkage.exp()
-        user, item = pair_rows(*ratings.offsets(shrinkage[0], shrinkage[1]), pairs)
+    def forward(
+        self,
+        pairs: Tensor,
+        ratings: RatingMatrix,
+        links: Edges | None = None,
+        solved: tuple[Tensor, Tensor] | None = None,
+    ) -> Tensor:
+        user, item = pair_rows(*solved or self.solve(ratings), pairs)
         return ratings.mean + user + item
+
+    def solve(self, ratings: RatingMatrix) -> tuple[Tensor, Tensor]:
+        """Return the users' and the items' offsets."""
+        shrinkage = self.log_shrinkage.exp()
+        return ratings.offsets(shrinkage[0], shrinkage[1])
+
+    def freeze(self, summary: Inputs) -> Inputs:
+        return summary | {"solved": self.solve(summary["ratings"])}

@@ -138,11 +138,14 @@ class SignedPairGNN(LinkSignModel):
         adj: SignedAdjacency | None = None,
         layers: Layers = None,
         each_member: bool = False,
+        h: Tensor | None = None,
     ) -> Tensor:
-        """Return each pair's logit or weight; with ``each_member``, the MLPs' ``[M, P]``."""
-        return self.decode(
-            pair_attr, *self.embed_ends(pairs, x, adj, layers), isolated, each_member
-        )
+        """Return each pair's logit or weight; with ``each_member``, the MLPs' ``[M, P]``.
+
+        ``h`` is :meth:`embed`, if that is known.
+        """
+        ends = self.embed_ends(pairs, x, adj, layers) if h is None else pair_rows(h, h, pairs)
+        return self.decode(pair_attr, *ends, isolated, each_member)
 
     def decode(
         self, pair_attr: Tensor, a: Tensor, b: Tensor, isolated: Tensor, each_member: bool = False
@@ -190,6 +193,9 @@ class SignedPairGNN(LinkSignModel):
         if self.num_hops:
             summary |= {"adj": graph.adjacency(), "layers": [graph.adjacency()] * len(self.convs)}
         return summary
+
+    def freeze(self, summary: Inputs) -> Inputs:
+        return summary | {"h": self.embeddings(summary)}
 
     def adapt(self, inputs: Inputs) -> None:
         self.lin.adapt(inputs["x"].index_select(0, inputs["pairs"].flatten()))

@@ -96,9 +96,11 @@ class SiNP(LinkSignModel):
         edge_sign: Tensor | None = None,
         distances: Tensor | None = None,
         layers: Layers = None,
+        z: Tensor | None = None,
     ) -> Tensor:
-        """Return the logit that each pair is positive. The rest is as in :meth:`embed`."""
-        return self.score(self.embed(x, edge_index, edge_sign, distances, layers), pairs)
+        """Return the logit that each pair is positive. ``z`` is :meth:`embed`, if that is known."""
+        z = self.embed(x, edge_index, edge_sign, distances, layers) if z is None else z
+        return self.score(z, pairs)
 
     def embed(
         self,
@@ -146,7 +148,12 @@ class SiNP(LinkSignModel):
             "layers": [adj] * len(self.convs),
         }
 
+    def freeze(self, summary: Inputs) -> Inputs:
+        return summary | {"z": self.embeddings(summary)}
+
     def embeddings(self, summary: Inputs) -> Tensor:
+        if "z" in summary:
+            return summary["z"]
         return self.embed(**{name: value for name, value in summary.items() if name != "pairs"})
 
     def _neighbors(self, adj: SignedAdjacency, is_masked: bool = False) -> SignedAdjacency:

@@ -40,16 +40,20 @@ class EmbeddingModel(LinkSignModel):
         """Return the model's own loss for the embeddings ``z`` and a step's signed pairs."""
         raise NotImplementedError
 
-    def forward(self, pairs: Tensor, **summary: Any) -> Tensor:
+    def forward(self, pairs: Tensor, standardised: Tensor | None = None, **summary: Any) -> Tensor:
         """Return the logit that each of the ``[2, P]`` pairs is positive."""
-        return _features(self.embeddings(summary), pairs) @ self.regression
+        z = _standardised(self.embeddings(summary)) if standardised is None else standardised
+        return _features(z, pairs) @ self.regression
+
+    def freeze(self, summary: Inputs) -> Inputs:
+        return summary | {"standardised": _standardised(self.embeddings(summary))}
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return self.objective(self.embeddings(inputs), inputs, target)
 
     def training_step(self, inputs: Inputs, target: Tensor) -> Tensor:
         z = self.embeddings(inputs)
-        self._newton_step(_features(z.detach(), inputs["pairs"]), target)
+        self._newton_step(_features(_standardised(z.detach()), inputs["pairs"]), target)
         return self.objective(z, inputs, target)
 
     def _newton_step(self, x: Tensor, target: Tensor) -> None:
@@ -61,8 +65,11 @@ class EmbeddingModel(LinkSignModel):
         self.regression -= torch.linalg.solve_ex(curvature, slope)[0].to(x.dtype)
 
 
-def _features(z: Tensor, pairs: Tensor) -> Tensor:
-    """Return both ends' embeddings, at a spread of 1 whatever their size, and a constant."""
+def _standardised(z: Tensor) -> Tensor:
     spread, centre = torch.std_mean(z, dim=0, correction=0)
-    z = (z - centre) / (spread + 1e-6)
+    return (z - centre) / (spread + 1e-6)
+
+
+def _features(z: Tensor, pairs: Tensor) -> Tensor:
+    """Return both ends' embeddings, and a constant."""
     return torch.cat([*pair_rows(z, z, pairs), z.new_ones(pairs.size(1), 1)], dim=1)

@@ -76,17 +76,32 @@ class GraphRec(RatingModel):
         friends: SparseMatrix,
         items: tuple[SparseMatrix, Tensor],
         raters: tuple[SparseMatrix, Tensor],
+        embedded: tuple[Tensor, Tensor] | None = None,
+        solved: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """Predict the rating of each (user, item) in ``pairs``, from what ``summarise`` gave."""
+        ends = pair_rows(*embedded or self.embed(friends, items, raters), pairs)
+        out = self.predict(torch.cat(ends, dim=1)).squeeze(1)
+        return out if self.offsets is None else out + self.offsets(pairs, ratings, solved=solved)
+
+    def freeze(self, summary: Inputs) -> Inputs:
+        embedded = self.embed(summary["friends"], summary["items"], summary["raters"])
+        summary = summary | {"embedded": embedded}
+        return summary if self.offsets is None else self.offsets.freeze(summary)
+
+    def embed(
+        self,
+        friends: SparseMatrix,
+        items: tuple[SparseMatrix, Tensor],
+        raters: tuple[SparseMatrix, Tensor],
+    ) -> tuple[Tensor, Tensor]:
         p, q, e = self.user.weight, self.item.weight, self.level.weight
         of_items = self.item_opinion(torch.cat(pair_rows(q, e, items[1]), dim=1))
         of_raters = self.user_opinion(torch.cat(pair_rows(p, e, raters[1]), dim=1))
         in_item_space = self.over_items(items[0], of_items, p)
         in_social_space = self.over_friends(friends, in_item_space, p)
         user = self.combine(torch.cat([in_item_space, in_social_space], dim=1))
-        item = self.over_raters(raters[0], of_raters, q)
-        out = self.predict(torch.cat(pair_rows(user, item, pairs), dim=1)).squeeze(1)
-        return out if self.offsets is None else out + self.offsets(pairs, ratings)
+        return user, self.over_raters(raters[0], of_raters, q)
 
 
 def _mlp(channels: int, out_channels: int) -> Sequential:
