@@ -3,13 +3,16 @@
 import argparse
 import time
 from functools import partial
+from importlib import import_module
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import camp_peers
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import torch
 from common import isolated, peak_gib, print_means, write_json
 from sklearn.metrics import adjusted_rand_score
 from torch_geometric.data import Data
@@ -26,6 +29,7 @@ GENERATED = {
     "million": partial(generate_signed_blocks, 100_000, 3, 20 / 100_000, size_ratio=2),
     "ten-million": partial(generate_signed_blocks, 10**6, 3, 20 / 10**6, size_ratio=2),
 }
+LIBRARIES = {"leiden": "leidenalg", "sssnet": "torch_geometric_signed_directed"}
 METHODS = ["ours", "ours-unknown-k", "eigenvectors", "sponge", "leiden", "sssnet"]
 
 
@@ -39,10 +43,14 @@ def graph(name: str, seed: int) -> Data:
     return ToUndirectedSigned()(read_edges(name))
 
 
-def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict[str, float]:
+def write_graph(name: str, seed: int, path: Path) -> None:
     data = graph(name, seed)
-    matrix, truth = sp.csr_array(to_scipy(data), dtype=np.float32), data.y
-    del data
+    sp.save_npz(path, sp.csr_array(to_scipy(data), dtype=np.float32), compressed=False)
+    torch.save(data.y, path.with_suffix(".pt"))
+
+
+def measure(path: Path, method: str, seed: int, args: argparse.Namespace) -> dict[str, float]:
+    matrix, truth = sp.load_npz(path), torch.load(path.with_suffix(".pt"))
     is_scored = truth is not None and args.objective == "blocks"
     count, known = len(truth.unique()) if is_scored else None, np.full(matrix.shape[0], -1)
     if args.seed_share:
@@ -50,7 +58,10 @@ def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict
         by_camp = camps.groupby(camps)
         seeds = camps[by_camp.cumcount() < args.seed_share * by_camp.transform("size")]
         known[seeds.index] = seeds
-    SignedClustering(2).fit(GENERATED["tiny"]())  # Loads the libraries.
+    # Loading the libraries is not timed.
+    SignedClustering(2).fit(GENERATED["tiny"]())
+    if method in LIBRARIES:
+        import_module(LIBRARIES[method])
     start = time.perf_counter()
     if method.startswith("ours"):
         count = count if method == "ours" else None
@@ -85,10 +96,13 @@ def main() -> None:
         parser.error("sssnet needs --seed-share")
 
     rows = []
-    for name, method, seed in product(args.data, args.methods, range(args.seeds)):
-        figures = isolated(measure, name, method, seed, args)
-        rows.append({"data": Path(name).name, "method": method, "seed": seed} | figures)
-        write_json(args.json, rows)
+    with TemporaryDirectory() as folder:
+        for name, seed in product(args.data, range(args.seeds)):
+            isolated(write_graph, name, seed, path := Path(folder, "graph.npz"))
+            for method in args.methods:
+                figures = isolated(measure, path, method, seed, args)
+                rows.append({"data": Path(name).name, "method": method, "seed": seed} | figures)
+                write_json(args.json, rows)
     print_means(rows, ["data", "method"], "seconds")
 
 

@@ -95,6 +95,9 @@ def test_correlations_give_sectors_and_not_the_market(num_sectors, device):
     camps = found(pd.DataFrame(returns).corr(), n_clusters=None, device=device)
     assert ari(sector, camps.labels_) > 0.95
     assert np.allclose(camps.probabilities_.sum(axis=1), 1)
+    for seeds in (dict(enumerate(sector[:10] + 7)), {0: 7}):
+        labels = found(np.corrcoef(returns.T), seeds=seeds, n_clusters=num_sectors).labels_
+        assert ari(sector, labels) > 0.95 and (labels[sector == 0] == 7).mean() > 0.95
 
 
 def test_seeds_fix_nodes_and_name_their_camps():

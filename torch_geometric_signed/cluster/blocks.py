@@ -17,7 +17,7 @@ from torch_geometric_signed.features.camps import Spectrum, camp_spectrum
 # more numbers of camps.
 _TINY, _SMALL = 5_000, 50_000
 # A larger graph has no camp of fewer nodes, unless the number of camps is given.
-_FEW_NODES = 5
+_FEW_NODES, _SMALL_SHARE = 5, 1e-4
 _ROUNDS = 4
 
 
@@ -49,7 +49,7 @@ def most_likely_camps(
     if num_camps is not None:
         return probabilities
     sizes = probabilities.argmax(dim=1).bincount(minlength=probabilities.size(1))
-    is_kept = sizes >= (1 if len(links) <= _SMALL else _FEW_NODES)
+    is_kept = sizes >= (1 if len(links) <= _SMALL else max(_FEW_NODES, _SMALL_SHARE * sizes.sum()))
     is_kept[: int(seeds.max()) + 1] = True
     return normalize(probabilities[:, is_kept] + 1e-30, p=1, eps=0)
 
@@ -104,6 +104,8 @@ def _num_outliers(spectrum: Spectrum, links: UndirectedLinks, component: Tensor)
     """Count the eigenvalues beyond any of shuffled links, in the component that has most."""
     shuffled = links.with_value(links.value[torch.randperm(len(links), device=component.device)])
     edge = camp_spectrum(shuffled.matrix, 4, _ROUNDS, next_seed()).value.abs().max()
+    # The last vectors found are noise too, unless there are very many camps, and converged further.
+    edge = spectrum.value[1].clamp(edge, 1.1 * edge)
     mass = spectrum.vectors[:, spectrum.value > 1.03 * edge].square().sum(dim=1)
     return round(float(component.bincount(mass).max()))
 

@@ -7,7 +7,7 @@ a camp is a factor, the mean of its members, and a node belongs to the one that 
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import normalize, one_hot
 
 from torch_geometric_signed.cluster.links import UndirectedLinks
 from torch_geometric_signed.cluster.starts import allowed_camps, first_beliefs
@@ -17,6 +17,8 @@ _ROUNDS = 10
 _RIDGE = 1.0
 # Eigenvectors beyond the number of camps that the start sees, as other factors take some.
 _EXTRA = 4
+# Seeds spread to each node from so many nearest ones.
+_NEIGHBORS = 10
 
 
 def is_dense_and_graded(links: UndirectedLinks) -> bool:
@@ -55,7 +57,7 @@ class FactorModel:
 
     def _are_distinct(self, belief: Tensor) -> bool:
         """Whether any two camps have less than half as much in common as their own members."""
-        member = one_hot(belief.argmax(dim=1), belief.size(1)).to(belief)
+        member = _members(belief)
         shared = member.t() @ self.residual @ member
         own = shared.diagonal().clamp(min=0).sqrt()
         return bool((shared < own.outer(own) / 2).fill_diagonal_(True).all())
@@ -86,19 +88,21 @@ class FactorModel:
         if num_camps == 1:
             return self.matrix.new_ones(len(seeds), 1)
         own = seeds[self.is_linked]
-        everyone = torch.ones_like(own, dtype=torch.bool)
         value, vectors = (part[..., -num_camps - _EXTRA :] for part in self.residual_spectrum)
-        embedding = vectors * value.clamp(min=0) ** 0.3
-        labels = first_beliefs(embedding, num_camps, own, everyone).argmax(dim=1)
-        barred = allowed_camps(own, num_camps).float().log()
-        for _ in range(_ROUNDS):
-            member = one_hot(labels, num_camps).to(self.matrix)
-            loading = self._loadings(member)
-            labels = (loading + barred).argmax(dim=1)
-        # The log-odds of two normal laws: of loadings on the own camp, and on the others.
-        inside, outside = loading[member > 0], loading[member == 0]
+        embedding, allowed = vectors * value.clamp(min=0) ** 0.3, allowed_camps(own, num_camps)
+        barred = allowed.float().log()
+        if len(own[own >= 0].unique()) == num_camps:
+            # Factors would drift from the camps that the seeds mean to the strongest ones.
+            score = _spread(embedding, (allowed & (own >= 0).unsqueeze(1)).to(embedding))
+        else:
+            score = first_beliefs(embedding, num_camps, own, torch.ones_like(allowed[:, 0]))
+            for _ in range(_ROUNDS):
+                score = self._loadings(_members(score + barred))
+        # The log-odds of two normal laws: of scores for the own camp, and for the others.
+        member = _members(score + barred)
+        inside, outside = score[member > 0], score[member == 0]
         sharpness = (inside.mean() - outside.mean()).clamp(min=1e-3) / (outside.var() + 1e-6)
-        belief = (sharpness * loading + barred).softmax(dim=1)
+        belief = (sharpness * score + barred).softmax(dim=1)
         out = allowed_camps(seeds, num_camps) * (belief.mean(dim=0) + 1e-9)
         out[self.is_linked] = belief
         return out / out.sum(dim=1, keepdim=True)
@@ -111,3 +115,20 @@ class FactorModel:
         correlation = among_factors / spread.outer(spread)
         correlation.diagonal().add_(_RIDGE)
         return torch.linalg.solve(correlation, covariance / spread, left=False)
+
+
+def _members(score: Tensor) -> Tensor:
+    return one_hot(score.argmax(dim=1), score.size(1)).to(score)
+
+
+def _spread(embedding: Tensor, seeds: Tensor) -> Tensor:
+    """Spread one-hot seeds over the graph of nearest neighbours (Zhou et al., NeurIPS 2003)."""
+    place = normalize(embedding, dim=1)
+    cosine = (place @ place.t()).fill_diagonal_(0)
+    nearest = cosine.topk(min(_NEIGHBORS, len(place) - 1), dim=1)
+    weight = torch.zeros_like(cosine).scatter_(1, nearest.indices, nearest.values.clamp(min=0) ** 3)
+    weight = weight + weight.t()
+    scale = weight.sum(dim=1).clamp(min=1e-12).rsqrt()
+    score = torch.linalg.solve((-0.9 * weight * scale.outer(scale)).fill_diagonal_(1), seeds)
+    # A camp with many seeds should not flood the others.
+    return normalize(score / score.sum(dim=0) * seeds.sum(dim=0).sqrt(), p=1, dim=1)
