@@ -98,8 +98,10 @@ def test_truncated_svd_matches_the_exact_one(true_rank):
     assert_close(left @ right.t(), u[:, :4] * s[:4] @ vt[:4], atol=1e-5, rtol=0)
 
 
+@pytest.mark.parametrize("few", [-1, 100])
 @given(graphs())
-def test_a_layout_is_the_stable_sort_by_row(device, graph):
+def test_a_layout_is_the_stable_sort_by_row(device, few, monkeypatch, graph):
+    monkeypatch.setattr("torch_geometric_signed.ops.kernels._FEW_ENTRIES", few)
     (row, col), _, n = graph
     ptr, sorted_col, order = SparseMatrix(row.to(device), col.to(device), (n, n)).layout()
     assert order.tolist() == sorted(range(len(row)), key=row.__getitem__)

@@ -29,7 +29,7 @@ def first_layer(
 ) -> RelationalLinear:
     """Map positive neighbours into ``P'``, negative ones into ``N'``, and the node into both."""
     by_sign = block_matrices(*neighbors, swapped=(False,)).view(2, len(neighbors[0]), -1)
-    return RelationalLinear(by_sign, None if own is None else torch.cat(own, dim=1), bias)
+    return RelationalLinear(by_sign, None if own is None else torch.cat(own, dim=1), bias, "first")
 
 
 def deeper_layer(
@@ -38,4 +38,4 @@ def deeper_layer(
     """Map the halves of friends and of the node to the same half, and those of foes across."""
     by_sign = block_matrices(*friends, *foes, swapped=(False, True))
     root = None if own is None else block_matrices(*own, swapped=(False,)).squeeze(0)
-    return RelationalLinear(by_sign, root, bias, True)
+    return RelationalLinear(by_sign, root, bias, "deeper")

@@ -19,11 +19,19 @@ from torch_geometric_signed.ops.opaque import opaque
 
 # Numbers in one block of aggregated features.
 _BLOCK = 1 << 19
-# From this width on, skipping the zero quarters of the weights outweighs the smaller products.
+# From this width on, skipping the zero blocks of the weights outweighs the smaller products.
 _WIDE = 32
 # Beyond this width blocks keep their number of rows, which the products need to run well. On a GPU
 # it also takes the place of the one above.
 _WIDEST = 256
+# The blocks that can be non-zero: of the stacked weights, of their transposes, and of the root's.
+_DENSE, _DEEPER = ((1,),), ((1, 0), (0, 1), (0, 1), (1, 0))
+_PATTERNS = {
+    "dense": (_DENSE, _DENSE, _DENSE),
+    "first": (((1, 0), (0, 1)), ((1,), (0,), (0,), (1,)), _DENSE),
+    "deeper": (_DEEPER, _DEEPER, ((1, 0), (0, 1))),
+}
+Pattern = tuple[tuple[int, ...], ...]
 
 
 class RelationalLinear(NamedTuple):
@@ -32,9 +40,8 @@ class RelationalLinear(NamedTuple):
     weight: Tensor  # [num_relations, in_channels, out_channels]
     root_weight: Tensor | None = None  # [root_channels, out_channels]
     bias: Tensor | None = None
-    # Whether only the quarters that balance theory fills are non-zero: the diagonal ones of the
-    # positive and the root weights, and the other two of the negative weights.
-    is_balanced: bool = False
+    # "first" or "deeper" if only the blocks that such a layer of balance theory fills are non-zero.
+    pattern: str = "dense"
 
     def apply(self, aggregated: Tensor, x_root: Tensor | None) -> Tensor:
         out = linear(aggregated.flatten(1), self.weight.flatten(0, 1).t(), self.bias)
@@ -70,9 +77,10 @@ def convolve(
     if torch.is_grad_enabled():
         adjoint = adj.adjoint(num_relations, dtype).scaled(edge_weight).csr()
     root_weight = lin.root_weight if x_root is x else None
-    by_quarters = lin.is_balanced and min(lin.weight.shape[1:]) >= (_WIDE if x.is_cpu else _WIDEST)
+    is_wide = min(lin.weight.shape[1:]) >= (_WIDE if x.is_cpu else _WIDEST)
+    pattern = lin.pattern if is_wide else "dense"
     forward = matrix.scaled(edge_weight).csr()
-    out = _convolve(x, lin.weight, root_weight, lin.bias, by_quarters, *forward, *adjoint)
+    out = _convolve(x, lin.weight, root_weight, lin.bias, pattern, *forward, *adjoint)
     return out if x_root is x else lin.add_root(out, x_root)
 
 
@@ -92,26 +100,24 @@ def _aggregated_blocks(
         yield slice(start, start + step), block.view(-1, width)
 
 
-def _quarters(weight: Tensor, halves: int, by_quarters: bool) -> list[tuple[slice, slice]]:
-    """Return the rows and columns of the parts of stacked weights that can be non-zero."""
-    if not by_quarters:
-        return [(slice(None), slice(None))]
-    rows, cols = weight.size(0) // halves, weight.size(1) // 2
+def _nonzero_blocks(weight: Tensor, pattern: Pattern) -> list[tuple[slice, slice]]:
+    """Return the rows and the columns of each block of a matrix that can be non-zero."""
+    rows, cols = weight.size(0) // len(pattern), weight.size(1) // len(pattern[0])
     return [
-        (slice(k * rows, (k + 1) * rows), slice(side * cols, (side + 1) * cols))
-        for k, side in enumerate((0, 1, 1, 0)[:halves])
+        (slice(i * rows, (i + 1) * rows), slice(j * cols, (j + 1) * cols))
+        for i, line in enumerate(pattern)
+        for j, is_filled in enumerate(line)
+        if is_filled
     ]
 
 
-def _apply(
-    out: Tensor, block: Tensor, weight: Tensor, own: Tensor, root: Tensor | None, by_quarters: bool
-) -> None:
-    """Set ``out`` to ``block @ weight + own @ root``."""
-    for k, (rows, cols) in enumerate(_quarters(weight, 4, by_quarters)):
-        out[:, cols].addmm_(block[:, rows], weight[rows, cols], beta=int(k >= 2))
-    if root is not None:
-        for rows, cols in _quarters(root, 2, by_quarters):
-            out[:, cols].addmm_(own[:, rows], root[rows, cols])
+def _add_product(out: Tensor, x: Tensor, weight: Tensor, pattern: Pattern, is_first: bool) -> None:
+    """Add ``x @ weight`` to ``out``, whose old values are dropped if this term ``is_first``."""
+    written = set()
+    for rows, cols in _nonzero_blocks(weight, pattern):
+        beta = int(not is_first or cols.start in written)
+        out[:, cols].addmm_(x[:, rows], weight[rows, cols], beta=beta)
+        written.add(cols.start)
 
 
 def _empty_output(x: Tensor, weight: Tensor, *rest: Any) -> Tensor:
@@ -131,25 +137,26 @@ def _convolve_backward(
     x: Tensor,
     weight_t: Tensor,
     root_t: Tensor | None,
-    by_quarters: bool,
+    pattern: str,
     value: Tensor | None,
     ptr: Tensor,
     index: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     # One aggregation of the gradient along the flipped edges serves all results.
     grad_x, grad_weight_t, grad_root_t = _empty_grads(grad, x, weight_t)
-    num_relations = weight_t.size(0) // grad.size(1)
+    num_relations, (_, of_weight, of_root) = weight_t.size(0) // grad.size(1), _PATTERNS[pattern]
     for nodes, block in _aggregated_blocks(grad, value, ptr, index, num_relations):
-        _apply(grad_x[nodes], block, weight_t, grad[nodes], root_t, by_quarters)
-        sums = [(grad_weight_t, block, 4), (grad_root_t, grad[nodes], 2)]
-        for total, left, halves in sums[: 1 if root_t is None else 2]:
-            for rows, cols in _quarters(total, halves, by_quarters):
+        terms = [(block, weight_t, of_weight, grad_weight_t)]
+        terms += [] if root_t is None else [(grad[nodes], root_t, of_root, grad_root_t)]
+        for left, matrix, filled, total in terms:
+            _add_product(grad_x[nodes], left, matrix, filled, is_first=left is block)
+            for rows, cols in _nonzero_blocks(total, filled):
                 total[rows, cols].addmm_(left[:, rows].t(), x[nodes, cols])
     return grad_x, grad_weight_t, grad_root_t
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.by_quarters = inputs[4]
+    ctx.pattern = inputs[4]
     ctx.save_for_backward(*inputs[:3], *inputs[-3:])
 
 
@@ -163,7 +170,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         if root_t is not None:
             grad_x, grad_root_t = grad_x + grad @ root_t, grad.t() @ x
     else:
-        grads = _convolve_backward(grad, x, weight_t, root_t, ctx.by_quarters, *adjoint)
+        grads = _convolve_backward(grad, x, weight_t, root_t, ctx.pattern, *adjoint)
         grad_x, grad_weight_t, grad_root_t = grads
     grad_weight = grad_weight_t.unflatten(0, (weight.size(0), -1)).transpose(1, 2)
     grad_root = None if root_t is None else grad_root_t.t()
@@ -177,7 +184,7 @@ def _convolve(
     weight: Tensor,
     root_weight: Tensor | None,
     bias: Tensor | None,
-    by_quarters: bool,
+    pattern: str,
     value: Tensor | None,
     ptr: Tensor,
     index: Tensor,
@@ -185,9 +192,12 @@ def _convolve(
     adjoint_ptr: Tensor | None,
     adjoint_index: Tensor | None,
 ) -> Tensor:
-    out = _empty_output(x, weight, root_weight, bias, by_quarters, value, ptr)
+    out = _empty_output(x, weight, root_weight, bias, pattern, value, ptr)
+    of_weight, _, of_root = _PATTERNS[pattern]
     for nodes, block in _aggregated_blocks(x, value, ptr, index, weight.size(0)):
-        _apply(out[nodes], block, weight.flatten(0, 1), x[nodes], root_weight, by_quarters)
+        _add_product(out[nodes], block, weight.flatten(0, 1), of_weight, is_first=True)
+        if root_weight is not None:
+            _add_product(out[nodes], x[nodes], root_weight, of_root, is_first=False)
         if bias is not None:
             out[nodes].add_(bias)
     return out

@@ -17,6 +17,9 @@ from torch_geometric_signed.ops.edges import check_range
 from torch_geometric_signed.ops.opaque import opaque
 from torch_geometric_signed.ops.sorting import sort_with_order
 
+# So few are sorted in less time than SciPy takes to check its arguments.
+_FEW_ENTRIES = 8192
+
 
 def multiply(x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor) -> Tensor:
     """The kernel of :func:`spmm`, for use inside other operators."""
@@ -85,7 +88,7 @@ def sddmm(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
 @opaque(lambda row, col, n: (col.new_empty(n + 1), col.new_empty(col.shape), row.clone()))
 def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, Tensor]:
     """Sort entries by row: return the row pointers, the columns, and the entries' order."""
-    if row.is_cpu:
+    if row.is_cpu and len(row) > _FEW_ENTRIES:
         # SciPy transposes by counting, which is faster than a sort, and fastest on sorted input.
         check_range(row, num_rows, "row")
         one_each = torch.arange(len(row) + 1, dtype=row.dtype).numpy()
