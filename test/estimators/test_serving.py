@@ -31,3 +31,9 @@ def test_a_frozen_model_predicts_the_same_without_touching_the_graph(name, monke
     monkeypatch.delattr(SignedMessagePassing, "orient")
     assert_close(frozen(pairs), expected)
     assert expected.std() > 0
+
+    monkeypatch.undo()
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.mul_(0.5)
+    assert_close(frozen(pairs), Predictor(model, data)(pairs))

@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 import torch
-from helpers import REAL_DATA, needs_real_data
+from helpers import REAL_DATA, graphs, needs_real_data
+from hypothesis import given
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score as ari
@@ -147,6 +151,33 @@ def test_components_and_isolated_nodes(objective):
     if objective != "polarity":
         assert ((labels[edge_index[0]] == labels[edge_index[1]]) == (sign > 0).numpy()).all()
     assert camps.n_clusters_ == (6 if objective == "frustration" else 2)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@given(graphs(max_nodes=8, max_edges=30), st.sampled_from([None, 2, 3]))
+def test_any_small_graph_gets_camps_or_a_named_refusal(objective, graph, count):
+    data = Data(edge_index=graph[0], edge_sign=graph[1], num_nodes=graph[2])
+    try:
+        camps = found(data, objective=objective, n_clusters=count)
+    except ValueError as error:
+        assert re.search("no positive or negative link|equally strong|nodes with links", str(error))
+        return
+    assert set(camps.labels_) - {-1} == set(range(camps.n_clusters_))
+    assert camps.n_clusters_ <= (count or 8) and np.isfinite(camps.score_)
+    assert objective != "blocks" or np.allclose(camps.probabilities_.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("objective", ["blocks", "frustration"])
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_the_unit_of_the_weights_does_not_matter(objective, unit):
+    assert ari(THREE.y, found(PAIRS, unit * SIGNS, objective=objective).labels_[range(150)]) == 1
+
+
+def test_weak_links_between_camps_of_strong_ones():
+    data = generate_signed_blocks(200, 2, 0.4, 0.04, flip=0)
+    labels = found(data.edge_index.t(), 3 + data.edge_sign, n_clusters=2).labels_
+    assert ari(data.y, labels[range(200)]) > 0.9
 
 
 def test_one_sign_alone():

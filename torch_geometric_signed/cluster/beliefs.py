@@ -37,7 +37,9 @@ class BlockModel:
 
     def __init__(self, links: UndirectedLinks) -> None:
         ordered = links.value[:: 1 + len(links) // 10_000].sort().values
-        bounds = ordered[torch.arange(1, _LEVELS) * len(ordered) // _LEVELS]
+        bounds = ordered.unique_consecutive()
+        if len(bounds) > _LEVELS:
+            bounds = ordered[torch.arange(1, _LEVELS) * len(ordered) // _LEVELS]
         level = torch.bucketize(links.value, torch.cat([bounds, bounds.new_zeros(1)]).unique())
         level, order = level.to(torch.uint8).sort(stable=True)
         self.level_counts = level.unique_consecutive(return_counts=True)[1]

@@ -49,7 +49,8 @@ def most_likely_camps(
     if num_camps is not None:
         return probabilities
     sizes = probabilities.argmax(dim=1).bincount(minlength=probabilities.size(1))
-    is_kept = sizes >= (1 if len(links) <= _SMALL else max(_FEW_NODES, _SMALL_SHARE * sizes.sum()))
+    fewest = 1 if len(links) <= _SMALL else max(_FEW_NODES, _SMALL_SHARE * links.num_nodes)
+    is_kept = sizes >= fewest
     is_kept[: int(seeds.max()) + 1] = True
     return normalize(probabilities[:, is_kept] + 1e-30, p=1, eps=0)
 

@@ -201,6 +201,8 @@ class SignedClustering(ClusterMixin, BaseEstimator):
         """Return each node's camp, and its chances if the objective gives any."""
         device, probabilities = chosen_device(self.device), None
         is_lone, links = (links.degree == 0) & (known < 0), links.to(device)
+        # Squares must not overflow or vanish. A power of two keeps ties exact.
+        links = links.with_value(links.value / links.value.abs().max().log2().floor().exp2())
         with seeded(seed, device):
             if self.objective == "blocks":
                 arguments = count, self._max_clusters, known.to(device)

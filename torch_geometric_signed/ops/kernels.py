@@ -91,7 +91,7 @@ def compress(row: Tensor, col: Tensor, num_rows: int) -> tuple[Tensor, Tensor, T
     if row.is_cpu and len(row) > _FEW_ENTRIES:
         # SciPy transposes by counting, which is faster than a sort, and fastest on sorted input.
         check_range(row, num_rows, "row")
-        one_each = torch.arange(len(row) + 1, dtype=row.dtype).numpy()
+        one_each = torch.arange(len(row) + 1, dtype=row.dtype, device="cpu").numpy()
         out = csr_array((col.numpy(), row.numpy(), one_each), (len(row), num_rows)).tocsc()
         ptr, col, order = map(torch.from_numpy, (out.indptr, out.data, out.indices))
         return ptr.to(col.dtype), col, order.to(row.dtype)

@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -26,7 +26,7 @@ class Predictor:
         batching: Score mini-batches on samples of the graph. A pair's output does not depend on
             the other pairs, as each node always draws the same edges.
         task: Says what type the pairs are of; by default signed edges, or ratings.
-        frozen: The parameters will not change, so that embeddings are worked out only once.
+        frozen: Keep the embeddings between calls, for as long as no parameter changes.
     """
 
     def __init__(
@@ -39,15 +39,25 @@ class Predictor:
     ) -> None:
         self.model, self.data, self.batching = model, data, batching
         self.task, self.frozen = task or default_task(data), frozen
+        self._kept: tuple[list[tuple[int, int]], BatchBuilder] | None = None
 
     @cached_property
-    def _builder(self) -> BatchBuilder:
+    def _plain_builder(self) -> BatchBuilder:
         num_neighbors = None if self.batching is None else self.batching.num_neighbors
-        builder = BatchBuilder(self.model, self.data, self.task.edge_type, num_neighbors)
-        if self._is_frozen:
+        return BatchBuilder(self.model, self.data, self.task.edge_type, num_neighbors)
+
+    @property
+    def _builder(self) -> BatchBuilder:
+        if not self._is_frozen:
+            return self._plain_builder
+        # Each edit in place raises a tensor's version.
+        state = [(id(p), 0 if p.is_inference() else p._version) for p in self.model.parameters()]
+        if self._kept is None or self._kept[0] != state:
+            builder = copy(self._plain_builder)
             with torch.no_grad():
                 builder.summary = self.model.eval().freeze(builder.summary)
-        return builder
+            self._kept = state, builder
+        return self._kept[1]
 
     @property
     def _is_frozen(self) -> bool:

@@ -128,7 +128,9 @@ def _rows(x: Tensor, index: Tensor) -> Tensor:
     """Gather rows; on a CPU as sums of one row each, whose kernel prefetches."""
     if not x.is_cpu:
         return x.index_select(0, index)
-    return multiply(x, None, torch.arange(len(index) + 1, dtype=index.dtype), index)
+    return multiply(
+        x, None, torch.arange(len(index) + 1, dtype=index.dtype, device=x.device), index
+    )
 
 
 def _row_sums(x: Tensor, ptr: Tensor, factor: Tensor | None, entries: slice) -> Tensor:
