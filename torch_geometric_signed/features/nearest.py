@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from torch_geometric_signed.features.base import PairFeature, PairLookup, VisibleGraph, names
 from torch_geometric_signed.features.ratings import fit_offsets
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.matrix import SparseMatrix
-from torch_geometric_signed.ops.sorted_rows import SortedRows
+from torch_geometric_signed.ops.sorted_rows import SortedRows, ranges
 
 # The fullest rows are the voters. A row is compared with them on the fullest columns, and on no
 # more than so many of its own entries.
 _VOTERS, _COLUMNS, _ENTRIES = 1024, 4096, 256
 # Pairs whose similarities are held at one time.
-_BLOCK = 2048
+_BLOCK = 1024
 _WEIGHTS = ("agreement", "sharp_agreement", "overlap", "sharp_overlap")
 
 
@@ -61,14 +62,14 @@ class NearestRows:
         self.profiles, order = SortedRows.of(row[compared], column[compared], shape)
         self.profile_value = value[compared[order]]
         shape = (residual.shape[1], self.num_voters)
-        self.voters_of, order = SortedRows.of(col[voted], voter[voted], shape)
-        self.voter_value = value[voted[order]]
+        by_column = SparseMatrix(col[voted], voter[voted], shape, value[voted])
+        self.voter_value, self.voter_ptr, self.voter = by_column.csr()
 
         core = voted[column[voted] >= 0]
         self.tables = value.new_zeros(2, num_columns, self.num_voters)
         self.tables[0, column[core], voter[core]] = 1
         self.tables[1, column[core], voter[core]] = value[core]
-        self.voter_size = self.tables[0].sum(dim=0)
+        self.voter_size = self.tables[0].sum(dim=0) + 3
 
     def votes(self, pairs: Tensor) -> Tensor:
         """Return four weighted means of the column's residuals, and the log of their weights.
@@ -84,21 +85,30 @@ class NearestRows:
         rows, query = rows.unique_consecutive(return_inverse=True)
         size = self.profiles.degree[rows].clamp(max=_ENTRIES)
         entry = torch.cat([entry for _, entry in self.profiles.expand(rows, size)])
-        ptr, column = torch.cat([size.new_zeros(1), size.cumsum(0)]), self.profiles.column(entry)
+        ptr, column = _pointers(size), self.profiles.column(entry)
         overlaps = multiply(self.tables[0], None, ptr, column).flatten()
         products = multiply(self.tables[1], self.profile_value[entry], ptr, column).flatten()
 
-        out = self.tables.new_zeros(2 * len(_WEIGHTS), len(cols))
-        for pair, entry in self.voters_of.expand(cols, self.voters_of.degree[cols]):
-            asker, voter = query.index_select(0, pair), self.voters_of.column(entry)
-            cell = voter.add(asker, alpha=self.num_voters)
-            overlap = overlaps.index_select(0, cell)
-            agreement = products.index_select(0, cell) / (overlap + 20)
-            sizes = (size.index_select(0, asker) + 3) * (self.voter_size.index_select(0, voter) + 3)
-            cosine = overlap.square() / sizes
-            weights = torch.stack(
-                [agreement, 4 * agreement * agreement.abs(), cosine, 16 * cosine**3]
-            )
-            weighted = weights * self.voter_value.index_select(0, entry)
-            out.scatter_add_(1, pair.expand(len(out), -1), torch.cat([weighted, weights.abs()]))
-        return out.t()
+        first = self.voter_ptr.index_select(0, cols)
+        count = self.voter_ptr.index_select(0, cols + 1) - first
+        pair, vote = ranges(first, count)
+        asker, voter = query.int().index_select(0, pair), self.voter.index_select(0, vote).int()
+        cell, size, voter_size = voter.add(asker, alpha=self.num_voters), size + 3, self.voter_size
+        if len(cell) > len(overlaps):  # Many votes share a weight, so all weights cost less.
+            sizes = torch.outer(size, voter_size).flatten()
+        else:
+            sizes = size.index_select(0, asker) * voter_size.index_select(0, voter)
+            overlaps, products = overlaps.index_select(0, cell), products.index_select(0, cell)
+            cell = torch.arange(len(cell), dtype=cell.dtype, device=cell.device)
+        weights, ptr = _weights(overlaps, products, sizes), _pointers(count).to(cell.dtype)
+        total = multiply(weights, self.voter_value.index_select(0, vote), ptr, cell)
+        return torch.cat([total, multiply(weights.abs_(), None, ptr, cell)], dim=1)
+
+
+def _weights(overlap: Tensor, product: Tensor, sizes: Tensor) -> Tensor:
+    agreement, cosine = product / (overlap + 20), overlap.square() / sizes
+    return torch.stack([agreement, 4 * agreement * agreement.abs(), cosine, 16 * cosine**3], dim=1)
+
+
+def _pointers(count: Tensor) -> Tensor:
+    return pad(count.cumsum(0), (1, 0))

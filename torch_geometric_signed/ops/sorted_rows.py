@@ -23,8 +23,8 @@ class Matches(NamedTuple):
 def ranges(start: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
     """List ``count[k]`` numbers from each ``start[k]``; return each one's ``k``, and them."""
     which = torch.repeat_interleave(count)
-    shift = (start + count - count.cumsum(0)).index_select(0, which)
-    return which, shift.add_(torch.arange(len(which), device=count.device))
+    shift = (start + count - count.cumsum(0, dtype=count.dtype)).index_select(0, which)
+    return which, shift.add_(torch.arange(len(which), dtype=shift.dtype, device=count.device))
 
 
 class SortedRows:
