@@ -10,8 +10,6 @@ import pandas as pd
 import pytest
 import torch
 from helpers import REAL_DATA, needs_real_data
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.metrics import ndcg_score
@@ -19,7 +17,6 @@ from sklearn.metrics import ndcg_score
 from torch_geometric_signed import SocialRecommender
 from torch_geometric_signed.cli import main
 from torch_geometric_signed.datasets import AmazonMusic, LastFM
-from torch_geometric_signed.features.lists.feedback import row_of, rows_of
 from torch_geometric_signed.graph import LINKS, RATES
 from torch_geometric_signed.io import read_ratings
 from torch_geometric_signed.io.columns import rating_graph
@@ -165,13 +162,21 @@ def test_which_ratings_are_likes(scale, liking):
     assert_allclose(ListTask(scale).liking(torch.arange(1.0, 6)), liking, rtol=1e-6)
 
 
-@given(st.lists(st.integers(0, 9), min_size=1, max_size=5), st.integers(1, 10))
-def test_long_rows_are_thinned_evenly(lengths, limit):
-    matrix = csr_array((np.arange(9) < np.array(lengths)[:, None]) * np.arange(1, 10))
-    owner, column, value = rows_of(matrix, np.arange(len(lengths)), limit)
-    for row, length in enumerate(lengths):
-        assert_array_equal([column[owner == row], value[owner == row]], row_of(matrix, row, limit))
-        assert min(length, limit) / 2 <= (owner == row).sum() <= limit
+def test_a_list_does_not_depend_on_the_other_users_of_a_call(monkeypatch):
+    users, excluded = [5, "stranger", 9, 5, 200], [[9, item] for item in range(1, 80, 4)]
+    alone = pd.concat([fitted().recommend(user, 6, exclude=excluded) for user in users])
+    monkeypatch.setattr("torch_geometric_signed.estimators.ranking._DESCRIBED", 2 * ITEMS + 2)
+    monkeypatch.setattr("torch_geometric_signed.estimators.ranking._RANKED", 3 * ITEMS + 3)
+    together = fitted().recommend(users, 6, exclude=excluded)
+    assert_array_equal(together["item"], alone["item"])
+    assert_allclose(together[["score", "rating"]], alone[["score", "rating"]], rtol=1e-3)
+
+
+def test_a_newcomer_gets_the_taste_of_a_foes_foes():
+    foes = [[user, user + step, -1] for user in range(0, USERS - 12, 4) for step in (2, 6, 10)]
+    model = recommender().fit(TRAIN[:, :2], TRAIN[:, 2], links=foes)
+    model.update(links=[["new", foe, -1] for foe in (40, 80, 120)])
+    assert (model.recommend("new", 5)["item"] % TASTES == 2).all()
 
 
 def test_the_command_on_a_file_of_two_columns(tmp_path, monkeypatch, capsys):

@@ -146,6 +146,12 @@ def test_nearest_votes_do_not_depend_on_the_blocks(monkeypatch):
     assert_close(features.NearestVotes()(SOCIAL)(pairs.flip(1)), whole.flip(0))
 
 
+def test_nearest_votes_are_the_same_for_one_pair_and_for_a_whole_row():
+    lookup, items = features.NearestVotes()(SOCIAL), torch.arange(SOCIAL["item"].num_nodes)
+    pairs = torch.stack([torch.zeros_like(items), items])
+    assert_close(lookup(pairs), torch.cat([lookup(pair) for pair in pairs.split(1, dim=1)]))
+
+
 def test_each_kind_of_neighbour_is_counted_among_an_items_raters():
     links = SOCIAL[LINKS]
     rated = torch.zeros(200, 40).index_put(tuple(SOCIAL[RATES].edge_index), torch.ones(1))

@@ -1,6 +1,5 @@
 """From users' ids to a ranker's lists, and from those to tables."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from torch_geometric_signed.estimators.pairs import node_numbers
-from torch_geometric_signed.estimators.ranking import Ranker
+from torch_geometric_signed.estimators.ranking import Masks, Ranker
 from torch_geometric_signed.io.columns import split_columns
 from torch_geometric_signed.io.ids import IdMap, as_ids
 
@@ -21,20 +20,19 @@ def recommended(
     candidates: Any,
     exclude: Any,
     reasons: bool,
-) -> pd.DataFrame:
-    """Return ``SocialRecommender.recommend``, with the ratings in the model's own unit."""
+) -> dict[str, Any]:
+    """Return the columns of ``SocialRecommender.recommend``, with ratings in the model's unit."""
     _check_length(k)
     ids, items = as_ids(_listed(users, "users")), maps[1]
     numbers = node_numbers(ids, maps[0], "user", len(maps[0])).numpy()
-    allowed = _allowed_items(ranker.is_item, items, ids, candidates, exclude)
-    lists = list(ranker.lists(numbers, min(k, len(items)), allowed))
-    item, score, rating = (np.concatenate([[], *(own[n] for own in lists)]) for n in range(3))
-    user = ids.repeat([len(own.items) for own in lists])
-    table = {"user": user, "item": items.ids[item.astype(int)], "score": score, "rating": rating}
+    masks = _allowed_items(ranker.is_item, items, ids, candidates, exclude)
+    lists = ranker.lists(numbers, min(k, len(items)), masks)
+    table = {"user": ids.repeat(lists.length), "item": items.ids[lists.items]}
+    table |= {"score": lists.score, "rating": lists.rating}
     if reasons:
-        both = zip(numbers, lists, strict=True)
-        table["reason"] = [r for u, own in both for r in ranker.reasons(u, own.items, items.ids)]
-    return pd.DataFrame(table)
+        both = zip(numbers, lists.by_user(), strict=True)
+        table["reason"] = [r for user, own in both for r in ranker.reasons(user, own, items.ids)]
+    return table
 
 
 def similar(ranker: Ranker, known: IdMap, items: Any, k: int) -> pd.DataFrame:
@@ -77,8 +75,8 @@ def _check_length(k: Any) -> None:
 
 def _allowed_items(
     is_item: np.ndarray, items: IdMap, users: pd.Index, candidates: Any, exclude: Any
-) -> Callable[[int], np.ndarray]:
-    """Return a function from a position in ``users`` to a mask of the items that they may get.
+) -> Masks:
+    """Return for each of the ``users`` a mask of the items that they may get.
 
     The mask's last entry, which is where unknown ids lead, is never set.
     """
@@ -101,7 +99,7 @@ def _allowed_items(
         mask[own.get(position, [])] = False
         return mask
 
-    return allowed
+    return map(allowed, range(len(users)))
 
 
 def _as_list(ids: Any) -> Any:

@@ -6,6 +6,7 @@ scorers find candidates, and a model that was trained on hidden likes orders the
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -14,25 +15,30 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from torch_geometric_signed.features.lists import Candidates, Feedback
-from torch_geometric_signed.features.lists.feedback import best, row_of
-from torch_geometric_signed.features.lists.voters import MAX_HISTORY, Voters
+from torch_geometric_signed.features.lists import Candidates, Feedback, Pools
+from torch_geometric_signed.features.lists.rows import best, row_of
 from torch_geometric_signed.nn.models import ListRanker
 from torch_geometric_signed.tasks import ListTask
 
-# Users whose lists are worked out together.
-_BLOCK = 256
+# The candidates that are described at one time, and those that are ranked and rated at one time.
+_DESCRIBED, _RANKED = 1 << 15, 1 << 18
 # A liked item is given as the reason from this cosine up.
 _SIMILAR = 0.3
 _thread_pools = cache(ThreadpoolController)
+#: For each user in turn, a mask of the items that they may get.
+Masks = Iterator[np.ndarray]
 
 
 class Listed(NamedTuple):
-    """One user's items, best first."""
+    """Several users' lists, one after another and each with its best item first."""
 
+    length: np.ndarray
     items: np.ndarray
     score: np.ndarray
     rating: np.ndarray
+
+    def by_user(self) -> list[np.ndarray]:
+        return np.split(self.items, self.length.cumsum())[:-1]
 
 
 def new_ranker() -> ListRanker:
@@ -65,51 +71,54 @@ class Ranker:
     def scorers(self) -> Candidates:
         return Candidates(self.feedback)
 
-    def lists(
-        self, users: np.ndarray, k: int, allowed: Callable[[int], np.ndarray] | None = None
-    ) -> Iterator[Listed]:
-        """Yield each user's ``k`` best items; ``allowed`` maps their position to a mask."""
-        for start in range(0, len(users), _BLOCK):
-            block = users[start : start + _BLOCK]
-            masks = (allowed(start + n) if allowed else self.is_item for n in range(len(block)))
-            scorers = self.scorers
+    def pools(self, users: np.ndarray, k: int = 0, masks: Masks | None = None) -> Iterator[Pools]:
+        """Yield the candidates for lists of ``k``, for a block of users at a time."""
+        scorers, masks = self.scorers, masks or repeat(self.is_item)
+        for block in _blocks(users, _DESCRIBED // scorers.pool_size(k)):
             # NumPy's idle threads would spin on the cores that torch needs next.
             with _thread_pools().limit(limits=1, user_api="blas"):
-                pools = [scorers(u, mask, k)[:2] for u, mask in zip(block, masks, strict=True)]
-            with torch.no_grad():
-                score = self.model(torch.from_numpy(np.concatenate([rows for _, rows in pools])))
-            ranked = []
-            for (items, _), own in zip(pools, score.split([len(p[0]) for p in pools]), strict=True):
-                order = np.argsort(-own.numpy(), kind="stable")
-                chance = own.double().softmax(dim=0).numpy()
-                ranked.append(Listed(items[order], chance[order], np.full(len(order), np.nan)))
-            yield from self._without_disliked(block, ranked, k)
+                pools = scorers(block, islice(masks, len(block)), k)
+            yield pools
 
-    def _without_disliked(self, users: np.ndarray, ranked: list[Listed], k: int) -> list[Listed]:
-        """Rate each list from its top, until it has ``k`` items that are not disliked."""
-        floor, done, open_ = -np.inf, 0, list(range(len(users)))
+    def lists(self, users: np.ndarray, k: int, masks: Masks | None = None) -> Listed:
+        """Return each user's ``k`` best items."""
+        lists = []
+        for block in _blocks(users, _RANKED // self.scorers.pool_size(k)):
+            ranked = map(self._ranked, self.pools(block, k, masks))
+            items, score = map(np.concatenate, zip(*ranked, strict=True))
+            lists.append(self._without_disliked(block, items, score, k))
+        return Listed(*map(np.concatenate, zip(*lists, strict=True)))
+
+    @torch.no_grad()
+    def _ranked(self, pools: Pools) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pool's items from the best down, and their shares of the model's belief."""
+        items, features = map(torch.from_numpy, pools)
+        score = self.model(features).masked_fill_(items < 0, -1e9)
+        score, order = score.sort(descending=True, stable=True)
+        return items.gather(1, order).numpy(), score.double().softmax(dim=1).numpy()
+
+    def _without_disliked(
+        self, users: np.ndarray, items: np.ndarray, score: np.ndarray, k: int
+    ) -> Listed:
+        """Rate each row of items from its top, until it has ``k`` that are not disliked."""
+        floor, rating, done = -np.inf, np.full(items.shape, np.nan), 0
         if self.task.scale is not None:
             low, mean, high = self.task.scale
             floor = low + min((mean - low) / 2, (high - low) / 4) if low < high else -np.inf
-        while self.predict is not None and open_:
-            rows, done = slice(done, 3 * done + k), 3 * done + k
-            asked = [ranked[n].items[rows] for n in open_]
-            counts = [len(own) for own in asked]
-            pairs = np.array([users[open_].repeat(counts), np.concatenate(asked)], dtype=np.int64)
-            ratings = np.split(self.predict(torch.from_numpy(pairs)), np.cumsum(counts)[:-1])
-            for n, rating in zip(open_, ratings, strict=True):
-                ranked[n].rating[rows] = rating
-            open_ = [
-                n
-                for n in open_
-                if (ranked[n].rating >= floor).sum() < k and done < len(ranked[n][0])
-            ]
-        out = []
-        for items, score, rating in ranked:
-            score = np.where(rating < floor, score - 1, score)
-            order = np.argsort(-score, kind="stable")[:k]
-            out.append(Listed(items[order], score[order], rating[order]))
-        return out
+        while self.predict is not None:
+            is_short, stop = (rating >= floor).sum(axis=1, keepdims=True) < k, 3 * done + k
+            row, rank = (is_short & (items[:, done:stop] >= 0)).nonzero()
+            if len(row) == 0:
+                break
+            pairs = np.stack([users[row], items[row, done + rank]])
+            rating[row, done + rank], done = self.predict(torch.from_numpy(pairs)), stop
+        score = np.where(items < 0, -np.inf, score - (rating < floor))
+        order = np.argsort(-score, kind="stable")[:, :k]
+        items, score, rating = (
+            np.take_along_axis(x, order, axis=1) for x in (items, score, rating)
+        )
+        is_real = items >= 0
+        return Listed(is_real.sum(axis=1), items[is_real], score[is_real], rating[is_real])
 
     def most_liked(self, user: int, k: int) -> np.ndarray:
         seen, order = row_of(self.feedback.by_user, user)[0], self.feedback.most_liked
@@ -124,18 +133,16 @@ class Ranker:
         if most_liked:
             lists = [self.most_liked(user, k) for user in users]
         else:
-            lists = [own.items for own in self.lists(users, k)]
+            lists = self.lists(users, k).by_user()
         coverage = len({item for own in lists for item in own.tolist()}) / self.is_item.sum()
         return self.task.metrics(liked, lists, k) | {"coverage": float(coverage)}
 
     def reasons(self, user: int, items: np.ndarray, ids: Sequence[object]) -> list[str]:
         """Say in a few words why each item is on a user's list."""
-        history, liking = row_of(self.feedback.by_user, user, MAX_HISTORY)
-        history, voters = history[liking > 0.5], Voters(self.feedback, user)
-        cosines, friends = (
-            self.scorers.liked.cosines(items, history),
-            voters.friends_who_like(items),
-        )
+        history, liking = row_of(self.scorers.views[-1].histories, user)
+        history, (linked, sign) = history[liking > 0.5], row_of(self.feedback.links, user)
+        cosines = self.scorers.filters[-1].cosines(items, history)
+        friends = (self.feedback.by_user[linked[sign > 0]][:, items] > 0.5).sum(axis=0)
         reasons = []
         for item, cosine, count in zip(items, cosines, friends, strict=True):
             if count:
@@ -146,6 +153,11 @@ class Ranker:
                 likes = row_of(self.feedback.by_item, item)[1] > 0.5
                 reasons.append(f"liked by {_people(likes.sum())}")
         return reasons
+
+    def embeddings(self, of_users: bool) -> np.ndarray:
+        """Return the users' or the items' vectors in the low-pass filter of the likes."""
+        low_pass, likes = self.scorers.filters[-1], self.scorers.views[-1].matrix
+        return low_pass.tastes(likes) if of_users else low_pass.item_vectors()
 
     def similar(self, item: int, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the items that the same users like, by a cosine that discounts rare ones."""
@@ -161,3 +173,7 @@ class Ranker:
 
 def _people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
+
+
+def _blocks(users: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.array_split(users, max(1, -(-len(users) // max(1, size))))

@@ -300,11 +300,9 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
             ``user``, ``item``, the ``score`` that ranks a user's items, and the predicted
             ``rating``; in the order of ``users``, best first.
         """
-        ranker = self.ranker_
-        table = list_tables.recommended(
-            ranker, self.id_maps_, users, k, candidates, exclude, reasons
-        )
-        return table.assign(rating=self._unscaled(table["rating"].to_numpy()))
+        ranker, maps = self.ranker_, self.id_maps_
+        columns = list_tables.recommended(ranker, maps, users, k, candidates, exclude, reasons)
+        return pd.DataFrame(columns | {"rating": self._unscaled(columns["rating"])}, copy=False)
 
     def similar_items(self, items: Any, k: int = 10) -> pd.DataFrame:
         """Return each ``item``, ``k`` ``similar`` ones that the same users like, and a score."""
@@ -313,9 +311,8 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
     def embeddings(self, kind: str = "item") -> pd.DataFrame:
         """Return a vector for each ``"item"`` or ``"user"``, whose products say who likes what."""
         check_choice("kind", kind, self.roles)
-        ranker, ids = self.ranker_, self.users_ if kind == "user" else self.items_
-        users, items = ranker.scorers.liked.embeddings(ranker.feedback)
-        return pd.DataFrame((users if kind == "user" else items)[:-1], index=ids.ids)
+        vectors = self.ranker_.embeddings(of_users=kind == "user")
+        return pd.DataFrame(vectors[:-1], (self.users_ if kind == "user" else self.items_).ids)
 
     @property
     def ranker_(self) -> Ranker:
@@ -439,18 +436,18 @@ class SocialRecommender(RegressorMixin, GraphEstimator):
 
     def _fitted(self) -> dict[str, Any]:
         ids = {"users": self.users_.stored(), "items": self.items_.stored()}
-        ranker = self._trained_list_model().state_dict()
+        list_model = self._trained_list_model().state_dict()
         scale = {"scale": self.scale_, "rating_range": self.rating_range_}
-        return ids | scale | {"implicit": self.implicit_, "ranker": ranker}
+        return ids | scale | {"implicit": self.implicit_, "list_model": list_model}
 
     def _restore(self, content: dict[str, Any]) -> None:
         self.users_, self.items_ = IdMap(content["users"]), IdMap(content["items"])
         self.scale_, self.rating_range_ = content["scale"], tuple(content["rating_range"])
         self.implicit_, self._list_model, self._ranker = content.get("implicit", False), None, None
-        if content.get("ranker"):
+        if "list_model" in content:
             with torch.random.fork_rng(devices=[]):
                 self._list_model = new_ranker()
-            self._list_model.load_state_dict(content["ranker"])
+            self._list_model.load_state_dict(content["list_model"])
 
 
 def _as_typed(value: Tensor) -> float:

@@ -62,8 +62,9 @@ class NearestRows:
         self.profiles, order = SortedRows.of(row[compared], column[compared], shape)
         self.profile_value = value[compared[order]]
         shape = (residual.shape[1], self.num_voters)
-        by_column = SparseMatrix(col[voted], voter[voted], shape, value[voted])
-        self.voter_value, self.voter_ptr, self.voter = by_column.csr()
+        by_column = SparseMatrix(col[voted], voter[voted], shape)
+        self.voter_ptr, self.voter, order = by_column.layout()
+        self.voter_value = value[voted[order]]
 
         core = voted[column[voted] >= 0]
         self.tables = value.new_zeros(2, num_columns, self.num_voters)

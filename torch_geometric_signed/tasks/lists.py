@@ -38,10 +38,10 @@ class ListTask(Task):
     def loss(self, output: Tensor, label: Tensor) -> Tensor:
         """Return the softmax loss of ``[..., users, candidates]``; a label of -1 pads a list.
 
-        A user counts by the root of their likes.
+        Each user counts alike, as in the metrics.
         """
         gain = label.clamp(min=0)
-        gain = gain * gain.sum(dim=1, keepdim=True).clamp(min=1e-9).rsqrt()
+        gain = gain / gain.sum(dim=1, keepdim=True).clamp(min=1)
         return -(output.masked_fill(label < 0, -1e4).log_softmax(dim=-1) * gain).sum(-1).mean()
 
     def metrics(self, label: Any, prediction: Any, k: int = 10) -> dict[str, float]:

@@ -1,83 +1,106 @@
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from torch_geometric_signed.features.base import names
-from torch_geometric_signed.features.lists.feedback import Feedback, best, row_of
+from torch_geometric_signed.features.lists.feedback import Feedback
 from torch_geometric_signed.features.lists.low_pass import LowPass
-from torch_geometric_signed.features.lists.voters import MAX_HISTORY, Voters
+from torch_geometric_signed.features.lists.rows import best, row_of
+from torch_geometric_signed.features.lists.voters import Voters, Votes
 
 # How many items each scorer puts forward, unless a longer list is wanted.
-_BY_VOTERS, _BY_TASTE, _MOST_LIKED = 120, 60, 40
-POOL_SIZE = _BY_VOTERS + _BY_TASTE + _MOST_LIKED
+_BY_VOTERS, _BY_TASTE, _MOST_LIKED = 88, 48, 24
 
 
-class Pool(NamedTuple):
-    """A user's candidate items, a row of features for each, and who voted."""
+class Pools(NamedTuple):
+    """Some users' candidates, and their features. The item -1 pads a pool."""
 
-    items: np.ndarray
-    rows: np.ndarray
-    voters: Voters
+    items: np.ndarray  # [users, candidates]
+    features: np.ndarray  # [users, candidates, columns]
 
 
 class Candidates:
-    """Finds the items that a user has not met and may like, at a cost that is bounded for a user.
+    """Finds the items that users have not met and may like, at a cost that is bounded for a user.
 
     They come from alike users and friends, from a low-pass filter, and from the most-liked list.
     The first column is the logarithm of a plain score, which ranks them without any training.
+    The last item must stand for unknown ones and be in no mask, since the padding leads there.
 
     Example:
         >>> from torch_geometric_signed.datasets import generate_social_ratings
-        >>> feedback = Feedback(generate_social_ratings(30, 20, 200, 100), np.ones(200))
-        >>> Candidates(feedback)(user=0).rows.shape[1] == len(Candidates.columns)
-        True
+        >>> data = generate_social_ratings(30, 20, 200, 100)
+        >>> data["item"].num_nodes += 1
+        >>> candidates = Candidates(Feedback(data, np.ones(200)))
+        >>> candidates(np.array([0, 7]), [np.arange(21) < 20] * 2).items.shape
+        (2, 21)
     """
 
     columns = (
         "plain_score",
-        *Voters.columns,
-        *names(["met", "liked"], LowPass.columns),
         *names(["item"], ["likes", "dislikes", "like_rate", "count"]),
+        *Votes.columns,
+        *names(["met", "liked"], LowPass.columns),
         *names(["user"], ["count", "likes", "links", "likeness"]),
     )
 
     def __init__(self, feedback: Feedback) -> None:
-        self.feedback, self.liked = feedback, LowPass(feedback, of_likes=True)
-        self.met = LowPass(feedback, of_likes=False) if (feedback.liking < 1).any() else self.liked
+        self.feedback, self.views = feedback, feedback.views()
+        self.voters = Voters(feedback, self.views)
+        self.filters = [LowPass(view, feedback.most_liked) for view in self.views]
         likes, count = feedback.item_likes, feedback.item_count
         usual = (likes.sum() + 1) / (count.sum() + 1)
         rate = 2 * np.log((likes / usual + 3) / (count + 3))
-        self._items = np.column_stack([*np.log1p([likes, count - likes]), rate, np.log1p(count)])
-        self._share = (likes + 0.01) / (likes + 0.01).sum()
+        of_items = [*np.log1p([likes, count - likes]), rate, np.log1p(count)]
+        of_users = [feedback.user_count, feedback.user_likes, np.diff(feedback.links.indptr)]
+        self._items = np.stack(of_items, axis=1, dtype=np.float32)
+        self._users = np.log1p(np.stack(of_users, axis=1, dtype=np.float32))
+        self._share = ((likes + 0.01) / (likes + 0.01).sum()).astype(np.float32)
 
-    def __call__(self, user: int, is_allowed: np.ndarray | None = None, least: int = 0) -> Pool:
-        """Return at ``least`` so many of the allowed items, if the user has not met too many."""
-        feedback, voters = self.feedback, Voters(self.feedback, user)
-        seen, liking = row_of(feedback.by_user, user)
-        is_open = np.ones(feedback.shape[1], bool) if is_allowed is None else is_allowed.copy()
-        is_open[seen] = False
-        history, score = row_of(feedback.by_user, user, MAX_HISTORY), voters.scores()
-        smooth = self.liked.scores(self.liked.taste(*history)) * is_open[self.liked.searched]
-        found = [
-            best(score * is_open, max(_BY_VOTERS, least)),
-            self.liked.searched[best(smooth, _BY_TASTE)],
-            _first_open(feedback.most_liked, is_open, max(_MOST_LIKED, least)),
-        ]
-        items = np.unique(np.concatenate(found))
-        links = np.diff(feedback.links_out.indptr[user : user + 2])[0]
-        of_user = np.log1p([len(seen), liking.sum(), links, 10 * voters.likeness])
-        filtered = self.liked.describe(items, *history)
+    def pool_size(self, least: int = 0) -> int:
+        wanted = max(_BY_VOTERS, least) + _BY_TASTE + max(_MOST_LIKED, least)
+        return min(wanted, self.feedback.shape[1])
+
+    def __call__(self, users: np.ndarray, allowed: Iterable[np.ndarray], least: int = 0) -> Pools:
+        """Return at ``least`` so many of the items in each user's mask, if so many are unmet."""
+        histories = [view.histories[users] for view in self.views]
+        votes = self.voters.votes(users, histories)
+        tastes = [f.tastes(own) for f, own in zip(self.filters, histories, strict=True)]
+        by_voters, by_taste = votes.plain_scores(), self.filters[-1].scores(tastes[-1])
+        items = np.full((len(users), self.pool_size(least)), -1)
+        for n, (user, is_allowed) in enumerate(zip(users, allowed, strict=True)):
+            found = self._find(user, is_allowed, row_of(by_voters, n), by_taste[n], least)
+            items[n, : len(found)] = found
+
+        plain, of_voters = votes.describe(items)
+        by_view = zip(self.filters, histories, tastes, strict=True)
+        filtered = [low_pass.describe(items, own, taste) for low_pass, own, taste in by_view]
+        of_user = np.column_stack([self._users[users], np.log1p(votes.total_weight[:, 0])])
         columns = [
-            np.log(score[items] + 0.5 * self._share[items]),
-            voters.describe(items),
-            filtered if self.met is self.liked else self.met.describe(items, *history),
-            filtered,
-            self._items[items],
-            of_user[None].repeat(len(items), axis=0),
+            np.log(plain + 0.5 * self._share[items])[..., None],
+            self._items.take(items, axis=0),
+            of_voters,
+            filtered[0],
+            filtered[-1],
+            of_user[:, None].repeat(items.shape[1], axis=1),
         ]
-        return Pool(items, np.column_stack(columns).astype(np.float32), voters)
+        return Pools(items, np.concatenate(columns, axis=2))
 
-
-def _first_open(order: np.ndarray, is_open: np.ndarray, count: int) -> np.ndarray:
-    start = order[: count + len(order) - np.count_nonzero(is_open)]
-    return start[is_open[start]][:count]
+    def _find(
+        self,
+        user: int,
+        is_allowed: np.ndarray,
+        by_voters: tuple[np.ndarray, np.ndarray],
+        by_taste: np.ndarray,
+        least: int,
+    ) -> np.ndarray:
+        """Let each scorer in turn take its best of the items that are still open."""
+        is_open, found = is_allowed.copy(), []
+        is_open[row_of(self.feedback.by_user, user)[0]] = False
+        by_filter = self.filters[-1].searched, by_taste
+        for (items, score), count in ((by_voters, max(_BY_VOTERS, least)), (by_filter, _BY_TASTE)):
+            found.append(items[best(score * is_open.take(items), count)])
+            is_open[found[-1]] = False
+        room = self.pool_size(least) - sum(map(len, found))
+        first = self.feedback.most_liked[: room + len(is_open) - np.count_nonzero(is_open)]
+        return np.concatenate([*found, first[is_open[first]][:room]])

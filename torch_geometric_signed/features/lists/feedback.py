@@ -2,7 +2,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from torch_geometric.data import HeteroData
 
+from torch_geometric_signed.features.lists.rows import thinned, with_values
 from torch_geometric_signed.graph import RATES, signed_adjacency
+
+# The most items of a user that a scorer starts from.
+_MAX_HISTORY = 300
 
 
 class Feedback:
@@ -14,43 +18,31 @@ class Feedback:
     """
 
     def __init__(self, data: HeteroData, liking: np.ndarray) -> None:
-        self.user, self.item = data[RATES].edge_index.cpu().numpy()
-        self.liking = liking.astype(np.float32)
+        user, item = data[RATES].edge_index.int().cpu().numpy()
         self.shape = num_users, num_items = data["user"].num_nodes, data["item"].num_nodes
-        self.by_user = csr_array((self.liking, (self.user, self.item)), self.shape)
+        self.by_user = csr_array((liking.astype(np.float32), (user, item)), self.shape)
         self.by_item = self.by_user.T.tocsr()
         self.user_count, self.item_count = map(np.diff, (self.by_user.indptr, self.by_item.indptr))
-        self.user_likes = np.bincount(self.user, self.liking, num_users)
-        self.item_likes = np.bincount(self.item, self.liking, num_items)
+        self.user_likes = np.bincount(user, liking, num_users)
+        self.item_likes = np.bincount(item, liking, num_items)
         #: The items, from the most liked to the least.
         self.most_liked = np.argsort(-self.item_likes, kind="stable")
         links = signed_adjacency(data)
-        signs = links.edge_sign.float().cpu().numpy(), tuple(links.edge_index.cpu().numpy())
-        self.links_out = csr_array(signs, (num_users, num_users))
-        self.links_in = self.links_out.T.tocsr()
+        signs = links.edge_sign.float().cpu().numpy(), tuple(links.edge_index.int().cpu().numpy())
+        self.links = csr_array(signs, (num_users, num_users))
+
+    def views(self) -> list["View"]:
+        """Return the items that were met and those that were liked, unless they are the same."""
+        liked = self.by_user.copy()
+        liked.eliminate_zeros()
+        if (self.by_user.data == 1).all():
+            return [View(liked)]
+        return [View(with_values(self.by_user, np.ones(self.by_user.nnz))), View(liked)]
 
 
-def row_of(matrix: csr_array, row: int, limit: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return a row's columns and values; of a long row, up to ``limit`` evenly spaced ones."""
-    start, stop = matrix.indptr[row : row + 2]
-    entries = slice(start, stop, 1 if limit is None else 1 + (stop - start) // limit)
-    return matrix.indices[entries], matrix.data[entries]
+class View:
+    """Users by items, with one way of counting an item: as met, or by how much it was liked."""
 
-
-def rows_of(matrix: csr_array, rows: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-    """List :func:`row_of` for several rows: each entry's position in ``rows``, column and value."""
-    start = matrix.indptr[rows]
-    length = matrix.indptr[rows + 1] - start
-    step = 1 + length // limit
-    count = -(-length // step)
-    owner = np.arange(len(rows)).repeat(count)
-    entry = (start - (count.cumsum() - count) * step)[owner] + np.arange(len(owner)) * step[owner]
-    return owner, matrix.indices[entry], matrix.data[entry]
-
-
-def best(score: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions of the highest scores above 0, in no order."""
-    positive = (score > 0).nonzero()[0]
-    if len(positive) <= count:
-        return positive
-    return positive[np.argpartition(score[positive], -count)[-count:]]
+    def __init__(self, matrix: csr_array) -> None:
+        self.matrix, self.histories = matrix, thinned(matrix, _MAX_HISTORY)
+        self.user_total, self.item_total = matrix.sum(axis=1), matrix.sum(axis=0)

@@ -1,8 +1,10 @@
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from torch_geometric_signed.features.base import names
-from torch_geometric_signed.features.lists.feedback import Feedback
+from torch_geometric_signed.features.lists.feedback import View
+from torch_geometric_signed.features.lists.rows import owners, row_sums, spans, thinned
 from torch_geometric_signed.features.spectral import truncated_svd
 from torch_geometric_signed.ops import SparseMatrix
 
@@ -10,6 +12,8 @@ from torch_geometric_signed.ops import SparseMatrix
 _BANDS = np.array([0, 4, 16, 48, 128])
 # Only so many most-liked items get vectors, and the first of those are searched for a user.
 _MAX_ITEMS, _SEARCHED = 20_000, 4000
+# The most items of a user that each candidate is compared with.
+_COMPARED = 64
 _EXPONENT = -0.35
 
 
@@ -20,57 +24,79 @@ class LowPass:
     would, without a matrix of items by items.
 
     Args:
-        feedback: The users' items.
-        of_likes: Count an item by how much it was liked, and not just as having been met.
+        view: The users' items.
+        most_liked: The items, from the most liked to the least.
     """
 
     columns = (*names(["band"], _BANDS[1:]), "all_bands", "by_value", "nearest_item", "near_items")
 
-    def __init__(self, feedback: Feedback, of_likes: bool) -> None:
-        self.of_likes, head = of_likes, feedback.most_liked[:_MAX_ITEMS]
+    def __init__(self, view: View, most_liked: np.ndarray) -> None:
+        head = most_liked[:_MAX_ITEMS]
         self.searched = head[:_SEARCHED]
         # One further place, which stays empty, stands for all other items.
-        self.place = np.full(feedback.shape[1], len(head))
+        self.place = np.full(len(most_liked), len(head))
         self.place[head] = np.arange(len(head))
-        is_kept = self.place[feedback.item] < len(head)
-        user, place = feedback.user[is_kept], self.place[feedback.item[is_kept]]
-        value = feedback.liking[is_kept] if of_likes else np.ones(len(user))
-        self.scale = (np.bincount(place, value, len(head) + 1) + 3).astype(np.float32) ** _EXPONENT
-        value = value * (np.bincount(user, value) + 3)[user] ** _EXPONENT * self.scale[place]
-        shape, entries = (feedback.shape[0], len(head) + 1), torch.tensor(value).float()
+        scale = (np.append(view.item_total[head], 0) + 3).astype(np.float32) ** _EXPONENT
+        known = view.matrix[:, head]
+        user, place, shape = owners(known), known.indices, (known.shape[0], len(head) + 1)
+        value = known.data * (known.sum(axis=1) + 3)[user] ** _EXPONENT * scale[place]
+        entries = torch.tensor(value).float()
         matrix = SparseMatrix(torch.tensor(user), torch.tensor(place), shape, entries)
         left, right = truncated_svd(matrix, int(_BANDS[-1]), entries)
-        self.vectors, strength = right.numpy(), left.square().sum(dim=0).numpy()
-        self.directions = self.vectors / (np.linalg.norm(self.vectors, axis=1)[:, None] + 1e-6)
+        vectors, strength = right.numpy(), left.square().sum(dim=0).numpy()
+        length = np.linalg.norm(vectors, axis=1) + np.float32(1e-6)
+        self.directions = vectors / length[:, None]
+        # A direction's factors as part of a taste, and as a candidate.
+        self._taste_scale, self._score_scale = length * scale, length / scale
         bands = np.eye(len(_BANDS) - 1).repeat(np.diff(_BANDS), axis=0)
         filters = [bands, np.ones(len(bands)), strength / (strength[_BANDS[1]] + 1e-9)]
-        self._filters = np.column_stack(filters).astype(np.float32)
+        self._filters = np.column_stack(filters).T.astype(np.float32, order="C")
 
-    def taste(self, history: np.ndarray, liking: np.ndarray) -> np.ndarray:
-        """Return the vector of a user who has met these items."""
-        place = self.place[history]
-        return (self.scale[place] * (liking if self.of_likes else 1)) @ self.vectors[place]
+    def tastes(self, histories: csr_array) -> np.ndarray:
+        """Return a vector for each of these rows of items."""
+        place = self.place[histories.indices]
+        entries = histories.data * self._taste_scale[place], place, histories.indptr
+        return csr_array(entries, (histories.shape[0], len(self.directions))) @ self.directions
 
-    def scores(self, taste: np.ndarray) -> np.ndarray:
-        """Return a score for each of the items in :attr:`searched`."""
-        return self.vectors[: len(self.searched)] @ taste / self.scale[: len(self.searched)]
+    def scores(self, tastes: np.ndarray) -> np.ndarray:
+        """Return users by the items in :attr:`searched`."""
+        searched = slice(len(self.searched))
+        return tastes @ self.directions[searched].T * self._score_scale[searched]
 
-    def embeddings(self, feedback: Feedback) -> tuple[np.ndarray, np.ndarray]:
-        """Return all users' tastes, and the vectors whose products with them are the scores."""
-        vectors, scale = self.vectors[self.place], self.scale[self.place, None]
-        return feedback.by_user @ (vectors * scale), vectors / scale
+    def item_vectors(self) -> np.ndarray:
+        """Return the vectors whose products with the tastes are the scores."""
+        return (self.directions * self._score_scale[:, None])[self.place]
 
     def cosines(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         return self.directions[self.place[items]] @ self.directions[self.place[others]].T
 
-    def describe(self, items: np.ndarray, history: np.ndarray, liking: np.ndarray) -> np.ndarray:
-        """Return :attr:`columns` for each of these items."""
-        place, filters = self.place[items], self._filters * self.taste(history, liking)[:, None]
-        smooth = self.vectors[place] @ filters / self.scale[place, None]
-        spread = smooth[:, len(_BANDS) - 1].std() if len(items) else 1
-        cosine = (self.cosines(items, history) * (liking if self.of_likes else 1)).clip(min=0)
-        near = (
-            3 * cosine.max(axis=1, initial=0),
-            np.log1p(10 * (cosine * cosine * cosine).sum(axis=1)),
-        )
-        return np.column_stack([np.arcsinh(smooth / (spread + 1e-4)), *near])
+    def describe(self, items: np.ndarray, histories: csr_array, tastes: np.ndarray) -> np.ndarray:
+        """Return the :attr:`columns` of ``[users, candidates]`` items."""
+        place, histories = self.place[items], thinned(histories, _COMPARED)
+        smooth, cosine = self._products(place, histories, tastes)
+        smooth *= self._score_scale[place][:, None]
+        smooth /= smooth[:, self.columns.index("all_bands")].std(axis=1)[:, None, None] + 1e-4
+        squashed = np.copysign(np.log(1 + 1.5 * np.abs(smooth)), smooth)
+        cosine = cosine.clip(min=0.01)
+        cubes = cosine * cosine * cosine
+        # The 9-norm stands in for a maximum over each user's rows, which is slow to find.
+        nearest = np.exp(np.log(row_sums(cubes * cubes * cubes, histories.indptr) + 1e-18) / 9)
+        near = np.log(1 + 10 * row_sums(cubes, histories.indptr))
+        return np.hstack([squashed, 3 * nearest[:, None], near[:, None]]).transpose(0, 2, 1)
+
+    def _products(
+        self, place: np.ndarray, histories: csr_array, tastes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Multiply the candidates' directions by their user's filtered taste, and own items.
+
+        The results are ``[users, filters, candidates]`` and ``[own items, candidates]``.
+        """
+        own = self.directions[self.place[histories.indices]] * histories.data[:, None]
+        filtered, count = self._filters * tastes[:, None], len(self._filters)
+        smooth = np.empty((len(place), count, place.shape[1]), np.float32)
+        cosine = np.empty((len(own), place.shape[1]), np.float32)
+        for user, history in enumerate(spans(histories.indptr)):
+            candidates = self.directions.take(place[user], axis=0)
+            products = np.concatenate([filtered[user], own[history]]) @ candidates.T
+            smooth[user], cosine[history] = products[:count], products[count:]
+        return smooth, cosine

@@ -1,92 +1,124 @@
-"""The choices of alike users, friends and foes: walks of three steps from a user to an item."""
+"""The likes of alike users, friends and foes: short signed walks from a user to an item."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from torch_geometric_signed.features.base import names
-from torch_geometric_signed.features.lists.feedback import Feedback, best, row_of, rows_of
+from torch_geometric_signed.features.lists.feedback import Feedback, View
+from torch_geometric_signed.features.lists.rows import (
+    owners,
+    row_sums,
+    spans,
+    strongest,
+    thinned,
+    with_values,
+)
 
-# The most alike users that vote, and the most linked ones in each direction.
-_ALIKE, _LINKED = 300, 200
-#: The most items of a user that a scorer reads.
-MAX_HISTORY = 300
-# The most entries that are read of a user's or an item's row.
-_MAX_ROW = 3000
+# The most voters who are alike, who are linked in each direction, and who are two links away.
+_ALIKE, _LINKED, _CIRCLE = 160, 100, 48
+# The most entries that are read of a voter's likes and of an item's raters.
+_MAX_LIKES, _MAX_RATERS = 256, 3000
 # Users are alike by what they have met, or by what they have liked. Each way of weighing the
 # voters has a column: "sharp" favours the most alike, and "light" those who have met few items.
+# The "circle" holds friends of friends and foes of foes.
 _PANELS = [
     *["met", "met_sharp", "met_light", "liked", "liked_sharp", "liked_light", "nearest"],
-    *["friends", "alike_friends", "foes", "followers"],
+    *["friends", "alike_friends", "circle", "foes", "followers"],
 ]
-_FINDING = [_PANELS.index(p) for p in ("met_sharp", "met_light", "liked_sharp", "liked_light")]
-_FRIENDS, _FOES = _PANELS.index("friends"), _PANELS.index("foes")
-_DISLIKING = ["met_sharp", "liked_sharp", "friends"]
+_FOES = _PANELS.index("foes")
+# What each panel counts in the plain score, which needs no training.
+_PLAIN = {"friends": 0.5, "circle": 0.25}
+_PLAIN |= dict.fromkeys(["met_sharp", "met_light", "liked_sharp", "liked_light"], 1.0)
+_PLAIN_WEIGHT = np.array([_PLAIN.get(panel, 0) for panel in _PANELS], np.float32)
 
 
 class Voters:
-    """The users who have a say in one user's list, and all that they have met."""
+    """Finds the users who have a say in a user's list."""
 
-    columns = (
-        *names(["liked_by"], _PANELS),
-        *names(["disliked_by"], _DISLIKING),
-        *names(["relative"], _PANELS[:_FRIENDS]),
-    )
+    def __init__(self, feedback: Feedback, views: list[View]) -> None:
+        self.likes = thinned(views[-1].matrix, _MAX_LIKES)
+        self.lightness = (feedback.user_count + 5).astype(np.float32) ** -0.5
+        self.raters = [_raters(view, feedback.item_count) for view in views]
+        self.links_out = thinned(feedback.links, _LINKED)
+        self.links_in = thinned(feedback.links.T.tocsr(), _LINKED)
+        either = thinned((feedback.links + feedback.links.T).sign(), _LINKED)
+        degree = np.diff(either.indptr)[either.indices]
+        self.either_way = with_values(either, either.data / np.sqrt(degree + 3))
 
-    def __init__(self, feedback: Feedback, user: int) -> None:
-        self.num_items, num_users = feedback.shape[1], feedback.shape[0]
-        history, own_liking = row_of(feedback.by_user, user, MAX_HISTORY)
-        item, rater, liking = rows_of(feedback.by_item, history, _MAX_ROW)
-        rarity = ((feedback.item_count[history] + 1.0) ** -0.5)[item] * (rater != user)
-        overlap = np.bincount(rater, rarity, num_users)
-        alike = (overlap > 0).nonzero()[0]
-        shared_likes = np.bincount(rater, rarity * own_liking[item] * liking, num_users)
-        met = overlap[alike] / np.sqrt(feedback.user_count[alike] + 5)
-        liked = shared_likes[alike] / np.sqrt(feedback.user_likes[alike] + 5)
-        top = best(_shares(met) + _shares(liked), _ALIKE)
-        alike, met, liked = alike[top], met[top], liked[top]
-
-        linked, sign = row_of(feedback.links_out, user, _LINKED)
-        followers, their_sign = row_of(feedback.links_in, user, _LINKED)
-        voters = np.concatenate([alike, linked, followers])
-        light = np.split(
-            (feedback.user_count[voters] + 5.0) ** -0.5, [len(top), len(top) + len(sign)]
+    def votes(self, users: np.ndarray, histories: list[csr_array]) -> "Votes":
+        """Weigh the voters of these users, who have a history in each view."""
+        overlaps = [own @ raters for own, raters in zip(histories, self.raters, strict=True)]
+        links_out, two_steps = self.links_out[users], self.either_way[users] @ self.either_way
+        for others in (*overlaps, two_steps):
+            others.data[others.indices == users.repeat(np.diff(others.indptr))] = 0
+        alike = [strongest(overlap, _ALIKE // len(overlaps)) for overlap in overlaps]
+        groups = [links_out, self.links_in[users], strongest(two_steps, _CIRCLE), *alike]
+        voters = hstack(groups, format="csr")
+        group, voter = np.divmod(voters.indices, len(self.lightness))
+        sign, their_sign, circle, *by_view = (
+            voters.data * (group == g) for g in range(len(groups))
         )
-        says = np.zeros((len(voters), len(_PANELS)))
-        of_alike = [met, met**3, met * light[0], liked, liked**3, liked**2 * light[0], met**6]
-        says[: len(top), :_FRIENDS] = np.transpose(of_alike)
-        of_linked = [(sign > 0) * light[1], (sign > 0) * light[1] * overlap[linked], sign < 0]
-        says[len(top) : len(top) + len(sign), _FRIENDS:-1] = np.transpose(of_linked)
-        says[len(top) + len(sign) :, -1] = their_sign * light[2]
-        self.says, self.likeness = _shares(says), met.max(initial=0)
-        self.voter, self.item, self.liking = rows_of(feedback.by_user, voters, _MAX_ROW)
 
-    def scores(self) -> np.ndarray:
-        """Return a plain score for every item, which is above 0 if a voter has met it."""
-        say = self.says[:, _FINDING].sum(axis=1) + 0.5 * self.says[:, _FRIENDS]
-        return np.bincount(self.item, say[self.voter] * (self.liking + 0.1), self.num_items)
-
-    def describe(self, items: np.ndarray) -> np.ndarray:
-        """Return :attr:`columns` for each of these items."""
-        votes = self._votes(items)
-        liked = votes @ self.says
-        votes.data = 1 - votes.data
-        disliked = votes @ self.says[:, [_PANELS.index(panel) for panel in _DISLIKING]]
-        relative = liked[:, :_FRIENDS] / (liked[:, :_FRIENDS].max(axis=0, initial=0) + 1e-9)
-        shares = np.log1p(100 * liked[:, :_FOES]) / 1.5, 3 * liked[:, _FOES:]
-        return np.hstack([*shares, np.log1p(100 * disliked) / 1.5, 2 * relative])
-
-    def friends_who_like(self, items: np.ndarray) -> np.ndarray:
-        return (self._votes(items) > 0.5) @ (self.says[:, _FRIENDS] > 0).astype(int)
-
-    def _votes(self, items: np.ndarray) -> csr_array:
-        """Return items by voters, with an entry for each like or dislike."""
-        place = np.full(self.num_items, -1, dtype=np.int32)
-        place[items] = np.arange(len(items))
-        place = place[self.item]
-        kept = (place >= 0).nonzero()[0]
-        ptr = self.voter[kept].searchsorted(np.arange(len(self.says) + 1))
-        return csr_array((self.liking[kept], place[kept], ptr), (len(self.says), len(items))).T
+        light, met, liked = self.lightness[voter], by_view[0], by_view[-1]
+        overlap = np.zeros_like(sign)
+        if links_out.nnz:
+            overlap[group == 0] = overlaps[0][owners(links_out), links_out.indices]
+        met_sharp, liked_squared, is_friend = met * met * met, liked * liked, sign > 0
+        panels = [
+            *[met, met_sharp, met * light],
+            *[liked, liked_squared * liked, liked_squared * light, met_sharp**2],
+            *[is_friend * light, is_friend * overlap, circle.clip(min=0) ** 2 * light],
+            *[sign < 0, their_sign * light],
+        ]
+        return Votes(voters.indptr, voter, np.column_stack(panels), self.likes)
 
 
-def _shares(x: np.ndarray) -> np.ndarray:
-    return x / (np.abs(x).sum(axis=0) + 1e-30)
+class Votes:
+    """The likes of several users' voters, and each voter's weight in each panel.
+
+    Args:
+        ptr: Where each user's voters begin.
+        voter: The voters.
+        weight: Voters by panels.
+        likes: All users by their liked items.
+    """
+
+    columns = tuple(names(["liked_by"], _PANELS))
+
+    def __init__(
+        self, ptr: np.ndarray, voter: np.ndarray, weight: np.ndarray, likes: csr_array
+    ) -> None:
+        self.ptr, self.likes = ptr, likes[voter]
+        #: Users by panels.
+        self.total_weight = row_sums(np.abs(weight), ptr)
+        self.share = weight / (self.total_weight + 1e-30).repeat(np.diff(ptr), axis=0)
+
+    def plain_scores(self) -> csr_array:
+        """Return users by the items that their voters like."""
+        return row_sums(self.likes, self.ptr, self.share @ _PLAIN_WEIGHT)
+
+    def describe(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the plain score of ``[users, candidates]`` items, and their :attr:`columns`."""
+        shares = (self._of_candidates(items).T @ self.share).reshape(*items.shape, len(_PANELS))
+        columns = np.log(1 + 100 * np.abs(shares)) / 1.5
+        return shares @ _PLAIN_WEIGHT, np.copysign(columns, shares)
+
+    def _of_candidates(self, items: np.ndarray) -> csr_array:
+        """Return voters by the flattened ``items``; each votes only on their own user's."""
+        likes = self.likes
+        numbers = np.arange(items.size, dtype=likes.indices.dtype).reshape(items.shape)
+        number_of, column = np.full(likes.shape[1], -1, numbers.dtype), np.empty_like(likes.indices)
+        for user, entries in enumerate(spans(likes.indptr[self.ptr])):
+            number_of[items[user]] = numbers[user]
+            column[entries] = number_of.take(likes.indices[entries])
+            number_of[items[user]] = -1
+        kept = (column >= 0).nonzero()[0]
+        ptr = kept.searchsorted(likes.indptr).astype(numbers.dtype)
+        return csr_array((likes.data[kept], column[kept], ptr), (likes.shape[0], items.size))
+
+
+def _raters(view: View, item_count: np.ndarray) -> csr_array:
+    """Return items by users, weighted so that rare items and choosy users count the most."""
+    raters = thinned(view.matrix.T.tocsr(), _MAX_RATERS)
+    sizes = (item_count + 1)[owners(raters)] * (view.user_total + 5)[raters.indices]
+    return with_values(raters, raters.data / np.sqrt(sizes))
