@@ -101,7 +101,7 @@ def test_recommendations_are_unrated_ordered_and_the_same_in_any_batch(fitted, m
     assert not set(zip(table["user"], table["item"], strict=True)) & set(map(tuple, PAIRS))
     assert (np.diff(table["score"].to_numpy().reshape(-1, 5)) <= 0).all()
     assert_allclose(table["rating"], fitted.predict(table[["user", "item"]]), atol=1e-5)
-    monkeypatch.setattr(ranking, "_BLOCK", 1)
+    monkeypatch.setattr(ranking, "_RANKED", 1)
     assert_array_equal(fitted.recommend(np.tile(users, 8), k=5)["item"], np.tile(table["item"], 8))
     assert fitted.recommend([], k=5).empty
 
