@@ -1,5 +1,7 @@
 """Opposed cores: the few nodes that are friends within their camps and foes across."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
@@ -22,10 +24,7 @@ def polarity(links: UndirectedLinks, labels: Tensor, num_camps: int) -> float:
 
 def most_polarised(links: UndirectedLinks, num_camps: int) -> Tensor:
     """Return each node's camp, or -1 if it is in none."""
-
-    def objective(state: Tensor) -> tuple[Tensor, Tensor]:
-        return _evaluate(links, state)
-
+    objective = partial(_evaluate, links)
     state = one_hot(_starts(links, num_camps), num_camps + 1).float()
     # The starts stay in the race, as annealing may melt a small core away.
     annealed = anneal(links, objective, state, torch.logspace(0, -1, _STEPS))

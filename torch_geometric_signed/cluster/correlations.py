@@ -32,10 +32,9 @@ class FactorModel:
     """The factor model of some links, for any number of camps."""
 
     def __init__(self, links: UndirectedLinks) -> None:
-        self.is_linked = links.degree > 0
-        number = self.is_linked.cumsum(dim=0) - 1
-        first, second = number[links.ends]
-        self.matrix = links.value.new_zeros(int(number[-1]) + 1, int(number[-1]) + 1)
+        self.is_linked, links = links.degree > 0, links.among_linked()
+        first, second = links.ends
+        self.matrix = links.value.new_zeros(links.num_nodes, links.num_nodes)
         self.matrix[first, second] = self.matrix[second, first] = links.value / links.value.std()
         value, self.vectors = torch.linalg.eigh(self.matrix)
         # The least diagonal with which the values could be covariances.

@@ -10,7 +10,7 @@ from torch_geometric_signed.cluster.search import anneal, climb, num_searches
 
 # Camps in each kind of search if their number is free. Few suit sparse graphs, in which many would
 # freeze into patches. Splitting and joining them gives any number.
-_COLOURS = (4, 8, 16)
+_SEARCH_SIZES = (4, 8, 16)
 _STEPS = 25
 
 
@@ -31,11 +31,9 @@ def least_frustrated(links: UndirectedLinks, num_camps: int | None) -> Tensor:
         alone = (~is_linked).cumsum(dim=0) - 1 + int(is_linked.sum())
         labels = alone if num_camps is None else torch.zeros_like(alone)
         if len(links):
-            number = is_linked.cumsum(dim=0) - 1
-            linked = UndirectedLinks(number[links.ends], links.value, int(number[-1]) + 1)
-            labels[is_linked] = least_frustrated(linked, num_camps)
+            labels[is_linked] = least_frustrated(links.among_linked(), num_camps)
         return labels
-    results = [_search(links, num_camps or colours) for colours in _COLOURS]
+    results = [_search(links, num_camps or size) for size in _SEARCH_SIZES]
     searches, worth = (torch.cat(parts, dim=-1) for parts in zip(*results, strict=True))
     best = searches[:, worth.argmax()]
     best = _connected(links, best.unsqueeze(1)) if num_camps is None else best
@@ -52,7 +50,7 @@ def _search(links: UndirectedLinks, num_camps: int) -> tuple[Tensor, Tensor]:
         reward = links.neighbor_sums(state)
         return reward, (reward * state).sum(dim=0).sum(dim=1)
 
-    shape = links.num_nodes, num_searches(links) // len(_COLOURS), num_camps
+    shape = links.num_nodes, num_searches(links) // len(_SEARCH_SIZES), num_camps
     state = torch.rand(shape, device=links.value.device).square_().mul_(3 / num_camps)
     state = anneal(links, objective, state, torch.logspace(0, -1, _STEPS))
     return climb(objective, state.argmax(dim=2), num_camps)

@@ -34,6 +34,11 @@ class UndirectedLinks:
     def subset(self, keep: Tensor) -> "UndirectedLinks":
         return UndirectedLinks(self.ends[:, keep], self.value[keep], self.num_nodes)
 
+    def among_linked(self) -> "UndirectedLinks":
+        """Return the links with only the nodes that have one, numbered in their order."""
+        number = (self.degree > 0).cumsum(dim=0) - 1
+        return UndirectedLinks(number[self.ends], self.value, int(number[-1]) + 1)
+
     def to(self, device: torch.device) -> "UndirectedLinks":
         if device == self.value.device:
             return self

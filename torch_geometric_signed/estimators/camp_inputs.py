@@ -13,11 +13,12 @@ from torch_geometric_signed.cluster import UndirectedLinks
 from torch_geometric_signed.estimators.inputs import checked_signed_graph, with_sides
 from torch_geometric_signed.estimators.labels import label_signs, meaning_of_zero
 from torch_geometric_signed.estimators.pairs import headings_of
-from torch_geometric_signed.graph import last_of_repeats, seems_undirected
+from torch_geometric_signed.graph import seems_undirected
 from torch_geometric_signed.io import from_scipy
 from torch_geometric_signed.io.columns import as_frame, as_numbers, signed_graph, split_columns
 from torch_geometric_signed.io.ids import IdMap
 from torch_geometric_signed.io.vocabulary import are_two_kinds
+from torch_geometric_signed.transforms import CoalesceSigned
 
 
 def graph_to_cluster(X: Any, y: Any, bipartite: bool | None) -> Data:
@@ -55,11 +56,9 @@ def _from_matrix(matrix: Any) -> Data:
 
 def undirected_links(data: Data) -> UndirectedLinks:
     """Return one value for each pair: the sum of its directions, or their mean if they mirror."""
+    reduce, data = "mean" if seems_undirected(data) else "sum", CoalesceSigned()(data)
     value = data.edge_sign * data.get("edge_weight", torch.ones(()))
-    last = last_of_repeats(data.edge_index, data.get("edge_time"))
-    edge_index, value = data.edge_index[:, last], value[last]
-    reduce = "mean" if seems_undirected(data) else "sum"
-    links = UndirectedLinks.merged(edge_index, value, data.num_nodes, reduce)
+    links = UndirectedLinks.merged(data.edge_index, value, data.num_nodes, reduce)
     if len(links) == 0:
         raise ValueError("There is no positive or negative link between two nodes to cluster by")
     return links

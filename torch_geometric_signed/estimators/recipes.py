@@ -34,6 +34,8 @@ class Recipe:
     forecasts: bool = False
 
 
+# In a fit of few steps, Adam must soon forget its first gradients.
+_QUICK = (0.8, 0.95)
 _PAIR_GNN = TrainSettings(
     steps=480,
     lr=0.02,
@@ -56,7 +58,9 @@ SIGN_MODELS = {
     "pair-gnn-fast": Recipe(_SMALL, _FAST, forecasts=True),
     "sinp": Recipe(
         partial(SiNP, spectral_channels=16),
-        TrainSettings(steps=160, lr=0.02, reuse=8, eval_every=20, max_targets=1 << 17),
+        TrainSettings(
+            steps=100, lr=0.03, betas=_QUICK, folds=7, reuse=8, eval_every=20, max_targets=1 << 17
+        ),
     ),
     "sinp-paper": Recipe(
         partial(SiNP, directed=False, linear_head=True),

@@ -1,9 +1,11 @@
 """From a graph and some pairs to the arguments of a model's ``forward``."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -41,6 +43,9 @@ class BatchBuilder:
         store: Calls a function and keeps its result, as ``train.memory_mapped`` does.
     """
 
+    #: Whether the summary holds the model's embeddings, so that a batch costs what its pairs cost.
+    is_frozen = False
+
     def __init__(
         self,
         model: PairModel,
@@ -65,6 +70,18 @@ class BatchBuilder:
 
     def __call__(self, pairs: Tensor, edge_label: Tensor | None = None, seed: int = 0) -> PairBatch:
         return self.sample(self.prepare(pairs, edge_label), seed)
+
+    def inputs(self, pairs: Tensor) -> Inputs:
+        """Return only the model's arguments: a batch takes longer to build than a few pairs do."""
+        return self(pairs).inputs if self.sampler else self.model.prepare(self.summary, pairs)
+
+    @torch.no_grad()
+    def frozen(self) -> "BatchBuilder":
+        """Return a builder on the whole graph that holds until the model's parameters change."""
+        out = copy(self)
+        out.summary = self.model.eval().freeze(self.summary)
+        out.is_frozen = out.summary is not self.summary
+        return out
 
     def prepare(self, pairs: Tensor, edge_label: Tensor | None = None) -> PairBatch:
         """Return the batch of ``[2, P]`` pairs on the whole graph."""

@@ -59,7 +59,9 @@ class Loop:
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
         optimizer = torch.optim.Adam if self.settings.l2 else torch.optim.AdamW
         decay = self.settings.decay_for(steps.num_targets)
-        self.optimizer = optimizer(model.parameters(), weight_decay=decay, fused=True)
+        self.optimizer = optimizer(
+            model.parameters(), betas=settings.betas, weight_decay=decay, fused=True
+        )
         self.validation_output: Tensor | None = None
         self.history: list[Record] = []
         self.best_step, self.best_loss, self.best_state = 0, math.inf, dict[str, Any]()

@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Iterator
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -48,22 +48,13 @@ class Predictor:
 
     @property
     def _builder(self) -> BatchBuilder:
-        if not self._is_frozen:
+        if not self.frozen or self.batching is not None:
             return self._plain_builder
         # Each edit in place raises a tensor's version.
         state = [(id(p), 0 if p.is_inference() else p._version) for p in self.model.parameters()]
         if self._kept is None or self._kept[0] != state:
-            builder = copy(self._plain_builder)
-            with torch.no_grad():
-                builder.summary = self.model.eval().freeze(builder.summary)
-            self._kept = state, builder
+            self._kept = state, self._plain_builder.frozen()
         return self._kept[1]
-
-    @property
-    def _is_frozen(self) -> bool:
-        """Whether a call costs only what its pairs cost."""
-        can_freeze = type(self.model).freeze is not PairModel.freeze
-        return self.frozen and self.batching is None and can_freeze
 
     @property
     def summary(self) -> Inputs:
@@ -83,7 +74,7 @@ class Predictor:
 
     def __call__(self, pairs: Tensor) -> Tensor:
         """Return the model's output for ``[2, P]`` pairs, in bounded memory."""
-        if pairs.size(1) <= _FROZEN_BLOCK or not (pairs.is_cpu and self._is_frozen):
+        if pairs.size(1) <= _FROZEN_BLOCK or not (pairs.is_cpu and self._builder.is_frozen):
             return outputs(self.model, self.inputs(pairs)).to(pairs.device)
         # In order and in small blocks, the rows that they read stay in the cache.
         order = pair_keys(pairs).argsort()
@@ -95,17 +86,10 @@ class Predictor:
 def input_blocks(
     builder: BatchBuilder, pairs: Tensor, batching: Batching | None
 ) -> Iterator[Inputs]:
-    for block in pairs.split(_BLOCK if batching is None else batching.size, dim=1):
-        # On the whole graph, wrapping the inputs in a batch would take longer than a few pairs do.
-        yield (
-            builder(block).inputs
-            if builder.sampler
-            else builder.model.prepare(builder.summary, block)
-        )
+    return map(builder.inputs, pairs.split(_BLOCK if batching is None else batching.size, dim=1))
 
 
 @torch.no_grad()
 def outputs(model: PairModel, blocks: Iterable[Inputs]) -> Tensor:
-    if model.training:
-        model.eval()
+    model.eval()
     return torch.cat([model(**inputs) for inputs in blocks])

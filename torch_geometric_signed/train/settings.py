@@ -17,6 +17,7 @@ class TrainSettings:
     Args:
         steps: The most optimiser steps to take.
         lr: Adam's learning rate.
+        betas: How much of its two running means Adam keeps at each step.
         anneal: Warm the learning rate up, then lower it linearly to zero.
         weight_decay: Decoupled weight decay, as in AdamW.
         decay_targets: With more training pairs than this, ``weight_decay`` shrinks by the root of
@@ -39,6 +40,7 @@ class TrainSettings:
 
     steps: int = 200
     lr: float = 0.01
+    betas: tuple[float, float] = (0.9, 0.999)
     anneal: bool = True
     weight_decay: float = 0.0
     decay_targets: int | None = None

@@ -98,16 +98,16 @@ class ESSRec(RatingModel):
         ratings: RatingMatrix,
         links: Edges,
         edge_sign: Tensor | None = None,
-        embedded: tuple[Tensor, Tensor] | None = None,
-        solved: tuple[Tensor, Tensor] | None = None,
+        z: tuple[Tensor, Tensor] | None = None,
+        offsets: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """Predict the rating of each (user, item) in ``pairs`` ``[2, P]``.
 
-        ``embedded`` is :meth:`embed` and ``solved`` the offsets, if those are known.
+        ``z`` is :meth:`embed` and ``offsets`` is :meth:`Offsets.solve`, if those are known.
         """
-        user, item = pair_rows(*embedded or self.embed(ratings, links, edge_sign), pairs)
+        user, item = pair_rows(*z or self.embed(ratings, links, edge_sign), pairs)
         out = (user * item).sum(dim=1)  # eq. 13
-        return out if self.offsets is None else out + self.offsets(pairs, ratings, solved=solved)
+        return out if self.offsets is None else out + self.offsets(pairs, ratings, offsets=offsets)
 
     def embed(
         self, ratings: RatingMatrix, links: Edges, edge_sign: Tensor | None = None
@@ -120,7 +120,7 @@ class ESSRec(RatingModel):
         return self.socialise(h, links), z
 
     def freeze(self, summary: Inputs) -> Inputs:
-        summary = summary | {"embedded": self.embed(**summary)}
+        summary = summary | {"z": self.embed(**summary)}
         return summary if self.offsets is None else self.offsets.freeze(summary)
 
     def collaborate(self, ratings: RatingMatrix) -> tuple[Tensor, Tensor]:

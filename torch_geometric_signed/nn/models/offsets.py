@@ -36,9 +36,9 @@ class Offsets(RatingModel):
         pairs: Tensor,
         ratings: RatingMatrix,
         links: Edges | None = None,
-        solved: tuple[Tensor, Tensor] | None = None,
+        offsets: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
-        user, item = pair_rows(*solved or self.solve(ratings), pairs)
+        user, item = pair_rows(*offsets or self.solve(ratings), pairs)
         return ratings.mean + user + item
 
     def solve(self, ratings: RatingMatrix) -> tuple[Tensor, Tensor]:
@@ -47,4 +47,4 @@ class Offsets(RatingModel):
         return ratings.offsets(shrinkage[0], shrinkage[1])
 
     def freeze(self, summary: Inputs) -> Inputs:
-        return summary | {"solved": self.solve(summary["ratings"])}
+        return summary | {"offsets": self.solve(summary["ratings"])}

@@ -138,13 +138,13 @@ class SignedPairGNN(LinkSignModel):
         adj: SignedAdjacency | None = None,
         layers: Layers = None,
         each_member: bool = False,
-        h: Tensor | None = None,
+        z: Tensor | None = None,
     ) -> Tensor:
         """Return each pair's logit or weight; with ``each_member``, the MLPs' ``[M, P]``.
 
-        ``h`` is :meth:`embed`, if that is known.
+        ``z`` is :meth:`embed`, if that is known.
         """
-        ends = self.embed_ends(pairs, x, adj, layers) if h is None else pair_rows(h, h, pairs)
+        ends = self.embed_ends(pairs, x, adj, layers) if z is None else pair_rows(z, z, pairs)
         return self.decode(pair_attr, *ends, isolated, each_member)
 
     def decode(
@@ -195,7 +195,7 @@ class SignedPairGNN(LinkSignModel):
         return summary
 
     def freeze(self, summary: Inputs) -> Inputs:
-        return summary | {"h": self.embeddings(summary)}
+        return summary | {"z": self.embeddings(summary)}
 
     def adapt(self, inputs: Inputs) -> None:
         self.lin.adapt(inputs["x"].index_select(0, inputs["pairs"].flatten()))

@@ -109,11 +109,13 @@ class SocialResidualGNN(RatingModel):
         pair_attr: Tensor,
         isolated: Tensor,
         each_member: bool = False,
-        is_embedded: bool = False,
+        z: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
-        """Return each pair's rating, or with ``each_member`` the MLPs' own, ``[M, P]``."""
-        if not is_embedded:
-            user, item = self.embed(user, item, residual, links)
+        """Return each pair's rating, or with ``each_member`` the MLPs' own, ``[M, P]``.
+
+        ``z`` is :meth:`embed`, if that is known.
+        """
+        user, item = z or self.embed(user, item, residual, links)
         out = mean + pair_attr[:, 0] + self.head(pair_attr, *pair_rows(user, item, pairs), isolated)
         return out if each_member else out.mean(dim=0)
 
@@ -130,8 +132,8 @@ class SocialResidualGNN(RatingModel):
         return user, item
 
     def freeze(self, summary: Inputs) -> Inputs:
-        user, item = self.embed(*(summary[name] for name in ("user", "item", "residual", "links")))
-        return summary | {"user": user, "item": item, "is_embedded": True}
+        inputs = (summary[name] for name in ("user", "item", "residual", "links"))
+        return summary | {"z": self.embed(*inputs)}
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return self.criterion(self(**inputs, each_member=True), target)

@@ -81,9 +81,8 @@ def _backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
     else:
         with torch.autocast(grad.device.type, enabled=False):
             grads = _attend_backward(grad.contiguous(), *saved, *needed[3:])
-    return *(g if is_needed else None for g, is_needed in zip(grads, needed, strict=True)), *[
-        None
-    ] * 7
+    wanted = [g if is_needed else None for g, is_needed in zip(grads, needed, strict=True)]
+    return *wanted, *[None] * (len(ctx.needs_input_grad) - len(wanted))
 
 
 def _differentiable_grads(grad: Tensor, needed: tuple[bool, ...], *inputs: Any) -> Any:

@@ -40,13 +40,13 @@ class EmbeddingModel(LinkSignModel):
         """Return the model's own loss for the embeddings ``z`` and a step's signed pairs."""
         raise NotImplementedError
 
-    def forward(self, pairs: Tensor, standardised: Tensor | None = None, **summary: Any) -> Tensor:
+    def forward(self, pairs: Tensor, z: Tensor | None = None, **summary: Any) -> Tensor:
         """Return the logit that each of the ``[2, P]`` pairs is positive."""
-        z = _standardised(self.embeddings(summary)) if standardised is None else standardised
+        z = _standardised(self.embeddings(summary)) if z is None else z
         return _features(z, pairs) @ self.regression
 
     def freeze(self, summary: Inputs) -> Inputs:
-        return summary | {"standardised": _standardised(self.embeddings(summary))}
+        return summary | {"z": _standardised(self.embeddings(summary))}
 
     def loss(self, inputs: Inputs, target: Tensor) -> Tensor:
         return self.objective(self.embeddings(inputs), inputs, target)

@@ -76,17 +76,17 @@ class GraphRec(RatingModel):
         friends: SparseMatrix,
         items: tuple[SparseMatrix, Tensor],
         raters: tuple[SparseMatrix, Tensor],
-        embedded: tuple[Tensor, Tensor] | None = None,
-        solved: tuple[Tensor, Tensor] | None = None,
+        z: tuple[Tensor, Tensor] | None = None,
+        offsets: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """Predict the rating of each (user, item) in ``pairs``, from what ``summarise`` gave."""
-        ends = pair_rows(*embedded or self.embed(friends, items, raters), pairs)
+        ends = pair_rows(*z or self.embed(friends, items, raters), pairs)
         out = self.predict(torch.cat(ends, dim=1)).squeeze(1)
-        return out if self.offsets is None else out + self.offsets(pairs, ratings, solved=solved)
+        return out if self.offsets is None else out + self.offsets(pairs, ratings, offsets=offsets)
 
     def freeze(self, summary: Inputs) -> Inputs:
-        embedded = self.embed(summary["friends"], summary["items"], summary["raters"])
-        summary = summary | {"embedded": embedded}
+        z = self.embed(summary["friends"], summary["items"], summary["raters"])
+        summary = summary | {"z": z}
         return summary if self.offsets is None else self.offsets.freeze(summary)
 
     def embed(
