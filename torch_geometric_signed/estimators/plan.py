@@ -70,7 +70,9 @@ def with_more_steps(settings: TrainSettings, num_edges: int, num_ranks: int) -> 
     """Take more steps with smaller batches: twice as many for batches of a quarter the size."""
     fold_size = num_edges / settings.folds
     whole = replace(settings, batch_size=None).parts_of(fold_size, 1)
-    factor = math.sqrt(max(1, settings.parts_of(fold_size, num_ranks) / whole))
+    parts = settings.parts_of(fold_size, num_ranks)
+    most = settings.batch_passes * settings.folds * parts / settings.steps
+    factor = max(1, min(math.sqrt(parts / whole), most))
     steps, every = (round(n * factor) for n in (settings.steps, settings.eval_every))
     return replace(settings, steps=steps, eval_every=every)
 

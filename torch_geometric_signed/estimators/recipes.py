@@ -80,7 +80,8 @@ WEIGHT_MODELS = {
     "pair-gnn-fast": Recipe(partial(_SMALL, predict_weights=True), _FAST),
 }
 
-_ESSREC = TrainSettings(steps=200, lr=0.02, weight_decay=0.1)
+# In mini-batches, ESSRec's embeddings gain nothing from a second pass.
+_ESSREC = TrainSettings(steps=200, lr=0.02, weight_decay=0.1, batch_passes=1)
 _FACTORS = TrainSettings(steps=200, lr=0.05, folds=5, reuse=8, eval_every=20)
 RATING_MODELS = {
     "residual-gnn": Recipe(
@@ -98,5 +99,5 @@ RATING_MODELS = {
     "trustmf": Recipe(partial(baselines.TrustMF, l2=4.0), _FACTORS),
     "tdrec": Recipe(partial(baselines.TDRec, social_weight=3.0), _FACTORS),
     "recssn": Recipe(baselines.RecSSN, _FACTORS),
-    "graphrec": Recipe(baselines.GraphRec, replace(_ESSREC, lr=0.005, reuse=4)),
+    "graphrec": Recipe(baselines.GraphRec, TrainSettings(steps=200, lr=0.005, weight_decay=0.1, reuse=4)),
 }

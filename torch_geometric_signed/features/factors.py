@@ -1,6 +1,7 @@
 """Latent factors that are fitted to the signs by likelihood, on top of the tendencies."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,12 +17,18 @@ from torch_geometric_signed.features.base import (
 from torch_geometric_signed.features.low_rank import factorise, link_matrix
 from torch_geometric_signed.features.tendencies import fit_tendencies
 from torch_geometric_signed.ops import SparseMatrix
+from torch_geometric_signed.ops.backends.common import expand_rows
+from torch_geometric_signed.ops.blocks import entries_of, row_blocks
+from torch_geometric_signed.ops.kernels import multiply, sddmm
+from torch_geometric_signed.ops.matrix import CSRPattern
 
 _SWEEPS, _RIDGE = 5, 4.0
 # Keeps a step short where the model is sure of every edge.
 _MIN_CURVATURE = 0.02
 # When both ends of an edge move at once, whole steps would overshoot.
 _JOINT_STEP = 0.7
+# Edges taken at one time, so that the vectors which they read four times stay in the cache.
+_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -45,35 +52,58 @@ class SignFactors(PairFeature):
     def compute(self, graph: VisibleGraph) -> PairLookup:
         adj, fit = graph.adjacency(), graph.shared(fit_tendencies)
         residual = graph.shared(link_matrix).with_value(fit.residual)
-        logit = fit.mean + fit.effect[0][adj.source] + fit.effect[1][adj.target]
-        is_positive = adj.edge_sign > 0
-        directed = _fit_directed(residual, logit, is_positive, self.rank)
-        shared = pad(_fit_shared(residual, logit, is_positive, self.rank), (1, 0))
+        tendency = fit.mean + fit.effect[0], fit.effect[1]
+        directed = _fit_directed(residual, tendency, adj.edge_sign > 0, self.rank)
+        shared = pad(_fit_shared(residual, tendency, adj.edge_sign > 0, self.rank), (1, 0))
         return PairLookup(_compare, [directed, (shared, shared)])
 
 
+class _Side(NamedTuple):
+    """The edges by one of their ends, and the part of each logit that the step leaves alone."""
+
+    pattern: CSRPattern
+    is_positive: Tensor  # In the pattern's order.
+    row_logit: Tensor
+    col_logit: Tensor
+
+
+def _sides(
+    edges: SparseMatrix, tendency: tuple[Tensor, Tensor], is_positive: Tensor
+) -> list[_Side]:
+    """Return the edges by their sources, and by their targets."""
+    patterns = edges.layout(), edges.t().layout()
+    return [
+        _Side(pattern, is_positive.index_select(0, pattern.order), *logits)
+        for pattern, logits in zip(patterns, (tendency, tendency[::-1]), strict=True)
+    ]
+
+
 def _fit_directed(
-    residual: SparseMatrix, logit: Tensor, is_positive: Tensor, rank: int
+    residual: SparseMatrix, tendency: tuple[Tensor, Tensor], is_positive: Tensor, rank: int
 ) -> tuple[Tensor, Tensor]:
     """Return the sources' and the targets' vectors, each with its offset in the first column."""
-    start = pad(1.5 * _start([residual], rank), (1, 0))
-    vectors = [torch.zeros_like(start), start]
+    start = _aligned(pad(1.5 * _start([residual], rank), (1, 0)))
+    vectors, sides = [torch.zeros_like(start), start], _sides(residual, tendency, is_positive)
     for _ in range(_SWEEPS):
-        for side, edges in enumerate((residual, residual.t())):
-            inputs = pad(vectors[1 - side][:, 1:], (1, 0), value=1.0)
-            step = _descend(vectors[side], inputs, [edges], logit, is_positive)
-            vectors[side] += step
-            logit = logit + edges.sampled_dot(step, inputs)
-    return vectors[0], vectors[1]
+        for own, other, side in zip(vectors, vectors[::-1], sides, strict=True):
+            inputs = pad(other[:, 1:], (1, 0), value=1.0)
+            own += _descend(own, inputs, [side._replace(col_logit=side.col_logit + other[:, 0])])
+    return vectors[0][:, : rank + 1].contiguous(), vectors[1][:, : rank + 1].contiguous()
 
 
-def _fit_shared(residual: SparseMatrix, base: Tensor, is_positive: Tensor, rank: int) -> Tensor:
-    both_ways = [residual, residual.t()]
-    vectors = _start(both_ways, rank)
+def _fit_shared(
+    residual: SparseMatrix, tendency: tuple[Tensor, Tensor], is_positive: Tensor, rank: int
+) -> Tensor:
+    vectors = _aligned(_start([residual, residual.t()], rank))
+    sides = _sides(residual, tendency, is_positive)
     for _ in range(_SWEEPS):
-        logit = residual.sampled_dot(vectors, vectors).add_(base)
-        vectors += _JOINT_STEP * _descend(vectors, vectors, both_ways, logit, is_positive)
-    return vectors
+        vectors += _JOINT_STEP * _descend(vectors, vectors, sides)
+    return vectors[:, :rank]
+
+
+def _aligned(vectors: Tensor) -> Tensor:
+    """Add columns, which stay zero, up to a width that the kernels need not pad for each block."""
+    return pad(vectors, (0, -vectors.size(1) % 8))
 
 
 def _start(parts: list[SparseMatrix], rank: int) -> Tensor:
@@ -83,25 +113,37 @@ def _start(parts: list[SparseMatrix], rank: int) -> Tensor:
     return vectors * mean_square.clamp(min=1e-12).rsqrt()
 
 
-def _descend(
-    vectors: Tensor, inputs: Tensor, parts: list[SparseMatrix], logit: Tensor, is_positive: Tensor
-) -> Tensor:
-    """Return a step for each row's logistic regression on the ``inputs`` of its columns.
+def _descend(vectors: Tensor, inputs: Tensor, sides: list[_Side]) -> Tensor:
+    """Return a step for each row's logistic regression on the ``inputs`` of its columns."""
+    step, squares = torch.empty_like(vectors), inputs.square()
+    for rows in row_blocks(_BLOCK, *(side.pattern for side in sides)):
+        step[rows] = _step_of_rows(rows, vectors[rows], inputs, squares, sides)
+    return step
 
-    The direction is Newton's for a diagonal Hessian, and the length is the best one for the whole
-    Hessian. So no row needs a matrix of its own.
+
+def _step_of_rows(
+    rows: slice, vectors: Tensor, inputs: Tensor, squares: Tensor, sides: list[_Side]
+) -> Tensor:
+    """The direction is Newton's for a diagonal Hessian, and the length the best for the whole one.
+
+    So no row needs a matrix of its own.
     """
-    probability = logit.sigmoid()
-    curvature = (probability * (1 - probability)).clamp_(min=_MIN_CURVATURE)
-    error = probability.neg_().add_(is_positive)
-    slope, diagonal, squares = -_RIDGE * vectors, torch.full_like(vectors, _RIDGE), inputs.square()
-    for edges in parts:
-        slope += edges.with_value(error).matmul(inputs)
-        diagonal += edges.with_value(curvature).matmul(squares)
+    slope, diagonal, parts = -_RIDGE * vectors, torch.full_like(vectors, _RIDGE), []
+    for side in sides:
+        entries, ptr = entries_of(rows, side.pattern.ptr)
+        col = side.pattern.col[entries]
+        row = expand_rows(ptr, len(col))
+        logit = sddmm(vectors, inputs, ptr, col)
+        logit += side.row_logit[rows].index_select(0, row) + side.col_logit.index_select(0, col)
+        probability = logit.sigmoid_()
+        curvature = (probability * (1 - probability)).clamp_(min=_MIN_CURVATURE)
+        slope += multiply(inputs, probability.neg_().add_(side.is_positive[entries]), ptr, col)
+        diagonal += multiply(squares, curvature, ptr, col)
+        parts.append((ptr, row, col, curvature))
     direction = slope / diagonal
     bend = _RIDGE * direction.square().sum(dim=1)
-    for edges in parts:
-        bend.index_add_(0, edges.row, edges.sampled_dot(direction, inputs).square_() * curvature)
+    for ptr, row, col, curvature in parts:
+        bend.scatter_add_(0, row.long(), sddmm(direction, inputs, ptr, col).square_() * curvature)
     return direction * ((slope * direction).sum(dim=1) / bend.clamp(min=1e-12)).unsqueeze(1)
 
 

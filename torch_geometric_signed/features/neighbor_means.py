@@ -6,6 +6,7 @@ from torch import Tensor
 from torch_geometric_signed.features.base import NodeFeature, VisibleGraph, names
 from torch_geometric_signed.features.degrees import DIRECTIONS, SIGNS
 from torch_geometric_signed.features.low_rank import link_matrix
+from torch_geometric_signed.ops.kernels import multiply
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ class NeighborMeans(NodeFeature):
         x, adj, links = self.of.compute(graph), graph.adjacency(), graph.shared(link_matrix)
         if self.only is not None:
             x = x[:, [self.of.columns.index(name) for name in self.only]]
-        means = []
+        # A row for each node and relation, with x in that sign's columns, so one pass sums both.
+        sent, means = (torch.eye(3, 2).to(x).unsqueeze(2) * x[:, None, None]).flatten(2), []
         for edges, degree in ((links.t(), adj.degree()), (links, adj.flip().degree())):
-            for k, has_sign in enumerate((adj.edge_sign > 0, adj.edge_sign < 0)):
-                total = edges.with_value(has_sign.float()).matmul(x)
-                means.append(total / (degree[:, k : k + 1] + 0.5))
-        return torch.cat(means, dim=1)
+            ptr, col, order = edges.layout()
+            row_of_sent = adj.relation().index_select(0, order).add(col, alpha=3)
+            total = multiply(sent.flatten(0, 1), None, ptr, row_of_sent).unflatten(1, (2, -1))
+            means.append(total / (degree[:, :2, None] + 0.5))
+        return torch.cat(means, dim=1).flatten(1)

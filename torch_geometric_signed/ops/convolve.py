@@ -14,6 +14,7 @@ from torch.nn.functional import linear
 
 from torch_geometric_signed.ops.adjacency import SignedAdjacency
 from torch_geometric_signed.ops.aggregate import mean_dtype
+from torch_geometric_signed.ops.blocks import entries_of
 from torch_geometric_signed.ops.kernels import multiply, spmm
 from torch_geometric_signed.ops.opaque import opaque
 
@@ -93,10 +94,10 @@ def _aggregated_blocks(
         return
     step = max(1, _BLOCK // min(width, _WIDEST))
     for start in range(0, (ptr.numel() - 1) // num_relations, step):
-        rows = ptr[start * num_relations : (start + step) * num_relations + 1]
-        entries = slice(int(rows[0]), int(rows[-1]))
+        rows = slice(start * num_relations, (start + step) * num_relations)
+        entries, own_ptr = entries_of(rows, ptr)
         weight = None if value is None else value[entries]
-        block = multiply(x, weight, rows - entries.start, index[entries])
+        block = multiply(x, weight, own_ptr, index[entries])
         yield slice(start, start + step), block.view(-1, width)
 
 

@@ -12,11 +12,14 @@ import torch
 from torch import Tensor
 from torch.library import custom_op
 
+from torch_geometric_signed.ops.blocks import entries_of, row_blocks
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.sorted_rows import SortedRows
 from torch_geometric_signed.ops.sorting import sort_
 
 NUM_STATES = 16
+# Entries that are copied at one time.
+_BLOCK = 1 << 20
 
 
 @cache
@@ -42,6 +45,16 @@ def _accumulate(out: Tensor, pair: Tensor, code: Tensor, weight: Tensor, kinds: 
         out[first : last + 1] += multiply(kinds, weight, ptr, code)
 
 
+def _select_(x: Tensor, mask: Tensor) -> Tensor:
+    """Return ``x[mask]`` in the memory of ``x``, as a copy would be the peak of a large fit."""
+    count = 0
+    for part, is_kept in zip(x.split(_BLOCK), mask.split(_BLOCK), strict=True):
+        kept = part[is_kept]
+        x[count : count + len(kept)] = kept
+        count += len(kept)
+    return x[:count]
+
+
 class Neighborhoods(SortedRows):
     """Each node's distinct neighbours in either direction, with the links' states.
 
@@ -62,9 +75,9 @@ class Neighborhoods(SortedRows):
         # A link has at most four bits, so the differences of a sum that wraps around are exact.
         is_last = torch.ones_like(bit, dtype=torch.bool)
         torch.ne(entries[:-1], entries[1:], out=is_last[:-1])
-        total = bit.cumsum(0, dtype=torch.uint8)[is_last]
+        total = _select_(bit.cumsum(0, dtype=torch.uint8), is_last)
         self.state = total.diff(prepend=total.new_zeros(1))
-        super().__init__(entries.unique_consecutive(), (num_nodes, num_nodes))
+        super().__init__(_select_(entries, is_last), (num_nodes, num_nodes))
         self.damping = self.degree.float().rsqrt()
 
     def without(self, source: Tensor, target: Tensor) -> "Neighborhoods":
@@ -85,9 +98,11 @@ class Neighborhoods(SortedRows):
 
     def state_counts(self) -> Tensor:
         """Count each node's neighbours by the link's state, as ``[num_nodes, 16]``."""
-        one_hot = torch.eye(NUM_STATES, device=self.keys.device)
-        dtype = torch.int32 if len(self.keys) < 2**31 else torch.long
-        return multiply(one_hot, None, self.ptr.to(dtype), self.state.to(dtype))
+        one_hot, counts = torch.eye(NUM_STATES, device=self.keys.device), []
+        for rows in row_blocks(_BLOCK, (self.ptr, self.state)):
+            entries, ptr = entries_of(rows, self.ptr)
+            counts.append(multiply(one_hot, None, ptr, self.state[entries].long()))
+        return torch.cat(counts)
 
     def kinds_between(self, first: Tensor, second: Tensor) -> Tensor:
         """Return ``[n, 4]``: the kinds of step that lead from each first node to its second."""

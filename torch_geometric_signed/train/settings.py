@@ -34,6 +34,8 @@ class TrainSettings:
         refine_below: With fewer training pairs than this, the model's ``refine`` follows the steps.
         batch_size: If given, it replaces ``max_targets`` for each rank, and a step runs on a
             sample of the graph around its pairs.
+        batch_passes: An estimator takes more ``steps`` with smaller batches, but only until they
+            pass over the edges so many times.
         num_neighbors: In a sample, the most edges of each sign and direction that a node draws;
             -1 for all.
     """
@@ -53,6 +55,7 @@ class TrainSettings:
     patience: int = 10
     refine_below: int = 0
     batch_size: int | None = None
+    batch_passes: float = math.inf
     num_neighbors: int = 5
 
     def __post_init__(self) -> None:

@@ -4,7 +4,6 @@ Both fill their first arguments. A GPU takes all entries at once.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from torch.nn.functional import leaky_relu_
 
 from torch_geometric_signed.ops.attention.formula import LOG_ZERO, NEGATIVE_SLOPE, head_channels
 from torch_geometric_signed.ops.backends.common import expand_rows
+from torch_geometric_signed.ops.blocks import entries_of, row_blocks
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.matrix import CSRPattern
 
@@ -35,7 +35,8 @@ def forward(
     mask, factor = _sorted(counted, scale, by_row)
     is_safe = value.is_cpu and len(by_row.col) > 0 and _size(sender) + _size(receiver) < _SAFE_LOGIT
     for rows, entries, ptr in _blocks(by_row, value.size(1)):
-        row, col = expand_rows(ptr, entries.stop - entries.start), by_row.col[entries]
+        col = by_row.col[entries]
+        row = expand_rows(ptr, len(col))
         logit = _logits(sender, receiver[rows], row, col)
         peak: Tensor | float = 0.0
         if not is_safe:
@@ -74,7 +75,8 @@ def backward(
     shared = torch.cat([(own * sums) @ spread.t() for own, sums in blocks])
     grad_receiver.zero_()
     for cols, entries, ptr in _blocks(by_col, value.size(1)):
-        col, row = expand_rows(ptr, entries.stop - entries.start), by_col.col[entries]
+        row = by_col.col[entries]
+        col = expand_rows(ptr, len(row))
         logit = _logits(sender[cols], receiver, row, col)
         weight = _rows(log_total, row)
         weight = torch.sub(logit, weight, out=weight)
@@ -108,16 +110,9 @@ def _size(x: Tensor) -> float:
 
 
 def _blocks(pattern: CSRPattern, width: int) -> Iterator[tuple[slice, slice, Tensor]]:
-    """Cut a CSR pattern into whole rows: yield their range, their entries' range, and pointers."""
-    ptr, size = pattern.ptr, max(1, _BLOCK // width)
-    if not ptr.is_cpu or len(pattern.col) <= size:
-        yield slice(None), slice(0, len(pattern.col)), ptr
-        return
-    cost = ptr + torch.arange(len(ptr))
-    cuts = torch.searchsorted(cost, torch.arange(0, int(cost[-1]), size))
-    for start, stop in pairwise(sorted({*cuts.tolist(), len(ptr) - 1})):
-        entries = slice(int(ptr[start]), int(ptr[stop]))
-        yield slice(start, stop), entries, ptr[start : stop + 1] - entries.start
+    """Yield each block's rows, entries and pointers."""
+    for rows in row_blocks(max(1, _BLOCK // width), pattern):
+        yield rows, *entries_of(rows, pattern.ptr)
 
 
 def _logits(sender: Tensor, receiver: Tensor, row: Tensor, col: Tensor) -> Tensor:
