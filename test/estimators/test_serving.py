@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from torch_geometric_signed import LinkSignClassifier
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.estimators.recipes import RATING_MODELS, SIGN_MODELS
 from torch_geometric_signed.nn import SignedMessagePassing, models
@@ -37,3 +38,12 @@ def test_a_frozen_model_predicts_the_same_without_touching_the_graph(name, monke
         for parameter in model.parameters():
             parameter.mul_(0.5)
     assert_close(frozen(pairs), Predictor(model, data)(pairs))
+
+
+def test_a_part_that_was_left_in_training_mode_drops_nothing():
+    data = generate_signed_network(40, 300)
+    model = LinkSignClassifier(train_options={"steps": 5}, random_state=0).fit(data)
+    pairs = data.edge_index.t()[:20]
+    before = model.predict_proba(pairs)
+    model.model_.head.train()
+    assert (model.predict_proba(pairs) == before).all()

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from helpers import graphs
 from hypothesis import given
@@ -40,14 +41,18 @@ def test_neighbor_means_against_a_loop(graph):
     assert_close(actual, torch.tensor(expected))
 
 
-def test_the_factors_steps_reach_the_ridge_logistic_optimum():
+@pytest.mark.parametrize("block", [1000, 9])
+def test_the_factors_steps_reach_the_ridge_logistic_optimum(block, monkeypatch):
+    monkeypatch.setattr(factors, "_BLOCK", block)
     data, inputs, vectors = weighted(), torch.randn(12, 3), torch.zeros(12, 3)
-    edges, is_positive = SparseMatrix(*data.edge_index, (12, 12)), data.edge_sign > 0
+    (source, target), (first, second) = data.edge_index, torch.randn(2, 12)
+    edges = SparseMatrix(source, target, (12, 12))
+    sides = factors._sides(edges, (first, second), data.edge_sign > 0)
     for _ in range(40):
-        logit = edges.sampled_dot(vectors, inputs)
-        vectors += factors._descend(vectors, inputs, [edges], logit, is_positive)
+        vectors += factors._descend(vectors, inputs, sides)
     vectors.requires_grad_()
-    logit = (vectors[data.edge_index[0]] * inputs[data.edge_index[1]]).sum(dim=1)
+    products = vectors[source] * inputs[target], vectors[target] * inputs[source]
+    logit = first[source] + second[target] + torch.stack(products).sum(dim=2)
     loss = torch.nn.functional.softplus(-data.edge_sign * logit).sum()
     (loss + factors._RIDGE / 2 * vectors.square().sum()).backward()
     assert vectors.grad.abs().max() < 1e-3 < vectors.abs().mean()
@@ -87,3 +92,9 @@ def test_weight_paths_against_dense_products():
     assert_close(
         actual["reverse_weight"], 4 * (1.5 * dense(data, fit.value).t().flatten() / 4).asinh()
     )
+
+
+def test_degrees_do_not_depend_on_the_blocks(monkeypatch):
+    whole = features.Degrees()(weighted())
+    monkeypatch.setattr("torch_geometric_signed.ops.paths._BLOCK", 7)
+    assert_close(features.Degrees()(weighted()), whole)

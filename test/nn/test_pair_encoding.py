@@ -12,7 +12,7 @@ from torch_geometric.nn import Sequential
 
 from torch_geometric_signed import SignedAdjacency
 from torch_geometric_signed.nn import PairEncoding
-from torch_geometric_signed.ops import sorted_rows
+from torch_geometric_signed.ops import paths, sorted_rows
 
 
 def brute_force(edge_index, edge_sign, n, pairs):
@@ -45,6 +45,7 @@ def all_pairs(n):
 @given(graphs(max_edges=25))
 def test_matches_brute_force(device, budget, block, monkeypatch, graph):
     monkeypatch.setattr(sorted_rows, "_BLOCK", block)
+    monkeypatch.setattr(paths, "_BLOCK", block)
     (edge_index, edge_sign, n), layer = graph, PairEncoding(budget)
     out = layer(*(t.to(device) for t in (edge_index, edge_sign, all_pairs(n))), size=n)
     assert_close(out.cpu(), brute_force(*graph, all_pairs(n))[:, : layer.out_channels])

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from torch_geometric_signed import LinkSignClassifier, SocialRecommender
 from torch_geometric_signed.datasets import generate_signed_network, generate_social_ratings
 from torch_geometric_signed.estimators import memory, plan
+from torch_geometric_signed.estimators.plan import with_more_steps
 from torch_geometric_signed.graph import LINKS, RATES, WRITES, labelled_edges, signed_adjacency
 from torch_geometric_signed.loader import BatchBuilder, Folds, SignedLinkLoader
 from torch_geometric_signed.nn import DirectedSignedConv
@@ -24,7 +25,13 @@ from torch_geometric_signed.nn.models import (
 )
 from torch_geometric_signed.ops import SparseMatrix
 from torch_geometric_signed.tasks import SignTask
-from torch_geometric_signed.train import Batching, Predictor, memory_mapped, validation
+from torch_geometric_signed.train import (
+    Batching,
+    Predictor,
+    TrainSettings,
+    memory_mapped,
+    validation,
+)
 from torch_geometric_signed.transforms import RandomSplit, RatingSplit, ToUndirectedSigned
 
 
@@ -248,3 +255,9 @@ def test_a_containers_memory_limit_counts(own_groups, limit_file, tmp_path, monk
 def test_a_bad_batch_size_is_named(size):
     with pytest.raises(ValueError, match="batch_size"):
         LinkSignClassifier(batch_size=size).fit(network())
+
+
+@pytest.mark.parametrize(("passes", "steps"), [(float("inf"), 400), (1, 160), (0.1, 100)])
+def test_smaller_batches_get_more_steps_up_to_their_passes(passes, steps):
+    settings = TrainSettings(steps=100, max_targets=1600, batch_size=100, batch_passes=passes)
+    assert with_more_steps(settings, num_edges=16_000, num_ranks=1).steps == steps

@@ -99,5 +99,7 @@ RATING_MODELS = {
     "trustmf": Recipe(partial(baselines.TrustMF, l2=4.0), _FACTORS),
     "tdrec": Recipe(partial(baselines.TDRec, social_weight=3.0), _FACTORS),
     "recssn": Recipe(baselines.RecSSN, _FACTORS),
-    "graphrec": Recipe(baselines.GraphRec, TrainSettings(steps=200, lr=0.005, weight_decay=0.1, reuse=4)),
+    "graphrec": Recipe(
+        baselines.GraphRec, TrainSettings(steps=200, lr=0.005, weight_decay=0.1, reuse=4)
+    ),
 }
