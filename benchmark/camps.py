@@ -77,6 +77,9 @@ def measure(path: Path, method: str, seed: int, args: argparse.Namespace) -> dic
     upper = sp.triu(matrix, 1).tocoo()
     is_broken = (labels[upper.row] == labels[upper.col]) != (upper.data > 0)
     figures |= {"camps": len(set(labels) - {-1}), "broken": int(is_broken.sum())}
+    if args.objective == "polarity":
+        side = np.select([labels == 0, labels == 1], [1, -1])
+        figures["polarity"] = float(side @ matrix @ side / np.abs(side).sum())
     if truth is not None:
         figures["ari"] = adjusted_rand_score(truth[known < 0], labels[known < 0])
     return figures
@@ -87,13 +90,15 @@ def main() -> None:
     add = parser.add_argument
     add("data", nargs="+", help=f"data sets, stocks-YEAR, tables' paths, or {', '.join(GENERATED)}")
     add("--methods", nargs="+", choices=METHODS, default=["ours", "leiden"])
-    add("--objective", choices=["blocks", "frustration"], default="blocks")
+    add("--objective", choices=["blocks", "frustration", "polarity"], default="blocks")
     add("--seed-share", type=float, default=0, help="of each camp, which ours and sssnet are told")
     add("--seeds", type=int, default=3)
     add("--json", help="write every run there")
     args = parser.parse_args()
     if "sssnet" in args.methods and not args.seed_share:
         parser.error("sssnet needs --seed-share")
+    if args.objective == "polarity" and args.methods != ["ours"]:
+        parser.error("no peer has the objective polarity: pass --methods ours")
 
     rows = []
     with TemporaryDirectory() as folder:

@@ -26,6 +26,7 @@ def run(command, *paths):
         ),
         ("link_weights.py generated --methods pair-gnn-fast eigenvectors --seeds 1", "rmse"),
         ("camps.py tiny --methods ours eigenvectors sponge --seeds 1", "ari"),
+        ("camp_counts.py --nodes 200 --camps 3", "found"),
         ("interfaces.py --sizes tiny --layers attention --calls sinp --no-compile", "seconds"),
         ("streams.py generated --model pair-gnn-fast --peers tgn", "auc"),
         ("lists.py generated --methods most_liked ease rp3beta", "ndcg"),

@@ -96,7 +96,7 @@ def test_candidates_and_exclusions():
     for pairs in ([[3, best[0]], [9, best[1]]], pd.DataFrame({"item": best[:1], "user": 3})):
         table = model.recommend([3, 7], 1, exclude=pairs)
         assert (table["item"] == best).tolist() == [False, True]
-    assert model.recommend(3, candidates=[]).empty
+    assert model.recommend(3, candidates=[], reasons=True).empty and model.recommend([]).empty
     with pytest.raises(ValueError, match="none of the 'candidates'"):
         model.recommend(3, candidates=["other"])
 
@@ -165,7 +165,7 @@ def test_which_ratings_are_likes(scale, liking):
 def test_a_list_does_not_depend_on_the_other_users_of_a_call(monkeypatch):
     users, excluded = [5, "stranger", 9, 5, 200], [[9, item] for item in range(1, 80, 4)]
     alone = pd.concat([fitted().recommend(user, 6, exclude=excluded) for user in users])
-    monkeypatch.setattr("torch_geometric_signed.estimators.ranking._DESCRIBED", 2 * ITEMS + 2)
+    monkeypatch.setattr("torch_geometric_signed.features.lists.candidates._BLOCK", 250 * ITEMS)
     monkeypatch.setattr("torch_geometric_signed.estimators.ranking._RANKED", 3 * ITEMS + 3)
     together = fitted().recommend(users, 6, exclude=excluded)
     assert_array_equal(together["item"], alone["item"])

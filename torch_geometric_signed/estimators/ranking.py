@@ -20,8 +20,8 @@ from torch_geometric_signed.features.lists.rows import best, row_of
 from torch_geometric_signed.nn.models import ListRanker
 from torch_geometric_signed.tasks import ListTask
 
-# The candidates that are described at one time, and those that are ranked and rated at one time.
-_DESCRIBED, _RANKED = 1 << 15, 1 << 18
+# The candidates that are ranked and rated at one time.
+_RANKED = 1 << 18
 # A liked item is given as the reason from this cosine up.
 _SIMILAR = 0.3
 _thread_pools = cache(ThreadpoolController)
@@ -74,7 +74,7 @@ class Ranker:
     def pools(self, users: np.ndarray, k: int = 0, masks: Masks | None = None) -> Iterator[Pools]:
         """Yield the candidates for lists of ``k``, for a block of users at a time."""
         scorers, masks = self.scorers, masks or repeat(self.is_item)
-        for block in _blocks(users, _DESCRIBED // scorers.pool_size(k)):
+        for block in scorers.blocks(users, k):
             # NumPy's idle threads would spin on the cores that torch needs next.
             with _thread_pools().limit(limits=1, user_api="blas"):
                 pools = scorers(block, islice(masks, len(block)), k)
@@ -82,8 +82,8 @@ class Ranker:
 
     def lists(self, users: np.ndarray, k: int, masks: Masks | None = None) -> Listed:
         """Return each user's ``k`` best items."""
-        lists = []
-        for block in _blocks(users, _RANKED // self.scorers.pool_size(k)):
+        lists, step = [], max(1, _RANKED // self.scorers.pool_size(k))
+        for block in np.split(users, range(step, len(users), step)):
             ranked = map(self._ranked, self.pools(block, k, masks))
             items, score = map(np.concatenate, zip(*ranked, strict=True))
             lists.append(self._without_disliked(block, items, score, k))
@@ -173,7 +173,3 @@ class Ranker:
 
 def _people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
-
-
-def _blocks(users: np.ndarray, size: int) -> list[np.ndarray]:
-    return np.array_split(users, max(1, -(-len(users) // max(1, size))))

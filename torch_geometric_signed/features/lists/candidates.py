@@ -11,6 +11,8 @@ from torch_geometric_signed.features.lists.voters import Voters, Votes
 
 # How many items each scorer puts forward, unless a longer list is wanted.
 _BY_VOTERS, _BY_TASTE, _MOST_LIKED = 88, 48, 24
+# The numbers that a block of users holds, and those of them that each candidate takes.
+_BLOCK, _PER_CANDIDATE = 1 << 22, 128
 
 
 class Pools(NamedTuple):
@@ -60,6 +62,11 @@ class Candidates:
     def pool_size(self, least: int = 0) -> int:
         wanted = max(_BY_VOTERS, least) + _BY_TASTE + max(_MOST_LIKED, least)
         return min(wanted, self.feedback.shape[1])
+
+    def blocks(self, users: np.ndarray, least: int = 0) -> list[np.ndarray]:
+        """Cut the users into blocks that take bounded memory."""
+        size = _PER_CANDIDATE * self.pool_size(least) + self.voters.reach[users]
+        return np.split(users, np.diff(size.cumsum() // _BLOCK).nonzero()[0] + 1)
 
     def __call__(self, users: np.ndarray, allowed: Iterable[np.ndarray], least: int = 0) -> Pools:
         """Return at ``least`` so many of the items in each user's mask, if so many are unmet."""

@@ -39,6 +39,9 @@ class Voters:
         self.likes = thinned(views[-1].matrix, _MAX_LIKES)
         self.lightness = (feedback.user_count + 5).astype(np.float32) ** -0.5
         self.raters = [_raters(view, feedback.item_count) for view in views]
+        raters_read = views[0].histories @ np.diff(self.raters[0].indptr).astype(float)
+        #: For each user, the most others who can turn out to be alike.
+        self.reach = raters_read.clip(max=feedback.shape[0])
         self.links_out = thinned(feedback.links, _LINKED)
         self.links_in = thinned(feedback.links.T.tocsr(), _LINKED)
         either = thinned((feedback.links + feedback.links.T).sign(), _LINKED)
