@@ -14,7 +14,7 @@ from torch_geometric_signed.tasks import Task, default_task
 from torch_geometric_signed.train.settings import Batching
 
 # Pairs scored at one time on the whole graph, and once its embeddings are kept.
-_BLOCK, _FROZEN_BLOCK = 1 << 17, 1 << 13
+_BLOCK, _FROZEN_BLOCK = 1 << 17, 1 << 15
 
 
 class Predictor:
@@ -91,5 +91,6 @@ def input_blocks(
 
 @torch.no_grad()
 def outputs(model: PairModel, blocks: Iterable[Inputs]) -> Tensor:
-    model.eval()
+    if any(module.training for module in model.modules()):  # Asking is quicker than setting.
+        model.eval()
     return torch.cat([model(**inputs) for inputs in blocks])

@@ -6,7 +6,7 @@ import numpy as np
 from torch_geometric_signed.features.base import names
 from torch_geometric_signed.features.lists.feedback import Feedback
 from torch_geometric_signed.features.lists.low_pass import LowPass
-from torch_geometric_signed.features.lists.rows import best, row_of
+from torch_geometric_signed.features.lists.rows import best, row_of, rows_of
 from torch_geometric_signed.features.lists.voters import Voters, Votes
 
 # How many items each scorer puts forward, unless a longer list is wanted.
@@ -70,7 +70,7 @@ class Candidates:
 
     def __call__(self, users: np.ndarray, allowed: Iterable[np.ndarray], least: int = 0) -> Pools:
         """Return at ``least`` so many of the items in each user's mask, if so many are unmet."""
-        histories = [view.histories[users] for view in self.views]
+        histories = [rows_of(view.histories, users) for view in self.views]
         votes = self.voters.votes(users, histories)
         tastes = [f.tastes(own) for f, own in zip(self.filters, histories, strict=True)]
         by_voters, by_taste = votes.plain_scores(), self.filters[-1].scores(tastes[-1])

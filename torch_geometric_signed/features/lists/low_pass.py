@@ -79,9 +79,10 @@ class LowPass:
         squashed = np.copysign(np.log(1 + 1.5 * np.abs(smooth)), smooth)
         cosine = cosine.clip(min=0.01)
         cubes = cosine * cosine * cosine
+        sums = row_sums(np.hstack([cubes, cubes * cubes * cubes]), histories.indptr)
+        of_cubes, of_ninths = np.hsplit(sums, 2)
         # The 9-norm stands in for a maximum over each user's rows, which is slow to find.
-        nearest = np.exp(np.log(row_sums(cubes * cubes * cubes, histories.indptr) + 1e-18) / 9)
-        near = np.log(1 + 10 * row_sums(cubes, histories.indptr))
+        nearest, near = np.exp(np.log(of_ninths + 1e-18) / 9), np.log(1 + 10 * of_cubes)
         return np.hstack([squashed, 3 * nearest[:, None], near[:, None]]).transpose(0, 2, 1)
 
     def _products(

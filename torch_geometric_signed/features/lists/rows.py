@@ -13,6 +13,16 @@ def row_of(matrix: csr_array, row: int) -> tuple[np.ndarray, np.ndarray]:
     return matrix.indices[entries], matrix.data[entries]
 
 
+def rows_of(matrix: csr_array, rows: np.ndarray) -> csr_array:
+    """Return ``matrix[rows]``. For a few short rows, SciPy's checks take longer than this."""
+    start, ptr = matrix.indptr[rows], np.zeros(len(rows) + 1, matrix.indptr.dtype)
+    length = matrix.indptr[rows + 1] - start
+    length.cumsum(out=ptr[1:])
+    entries = np.arange(ptr[-1]) + (start - ptr[:-1]).repeat(length)
+    shape = len(rows), matrix.shape[1]
+    return csr_array((matrix.data[entries], matrix.indices[entries], ptr), shape)
+
+
 def spans(ptr: np.ndarray) -> list[slice]:
     """Return the entries of each row, from the row pointers."""
     return [slice(start, stop) for start, stop in pairwise(ptr.tolist())]
@@ -45,6 +55,8 @@ def thinned(matrix: csr_array, limit: int) -> csr_array:
 
 def strongest(matrix: csr_array, count: int) -> csr_array:
     """Keep the ``count`` highest entries of each row."""
+    if matrix.nnz <= count:
+        return matrix
     is_kept = np.ones(matrix.nnz, bool)
     for row in spans(matrix.indptr):
         if row.stop - row.start > count:

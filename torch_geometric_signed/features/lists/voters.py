@@ -8,6 +8,7 @@ from torch_geometric_signed.features.lists.feedback import Feedback, View
 from torch_geometric_signed.features.lists.rows import (
     owners,
     row_sums,
+    rows_of,
     spans,
     strongest,
     thinned,
@@ -51,11 +52,12 @@ class Voters:
     def votes(self, users: np.ndarray, histories: list[csr_array]) -> "Votes":
         """Weigh the voters of these users, who have a history in each view."""
         overlaps = [own @ raters for own, raters in zip(histories, self.raters, strict=True)]
-        links_out, two_steps = self.links_out[users], self.either_way[users] @ self.either_way
+        links_out, links_in = rows_of(self.links_out, users), rows_of(self.links_in, users)
+        two_steps = rows_of(self.either_way, users) @ self.either_way
         for others in (*overlaps, two_steps):
             others.data[others.indices == users.repeat(np.diff(others.indptr))] = 0
         alike = [strongest(overlap, _ALIKE // len(overlaps)) for overlap in overlaps]
-        groups = [links_out, self.links_in[users], strongest(two_steps, _CIRCLE), *alike]
+        groups = [links_out, links_in, strongest(two_steps, _CIRCLE), *alike]
         voters = hstack(groups, format="csr")
         group, voter = np.divmod(voters.indices, len(self.lightness))
         sign, their_sign, circle, *by_view = (
