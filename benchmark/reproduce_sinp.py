@@ -34,7 +34,7 @@ def measure(run: Run, device: str) -> Scores:
     train, _, test = RandomSplit(0, 0.2, seed=run.seed)(load(run.data))
     model = LinkSignClassifier(**run.estimator_arguments(device)).fit(train)
     # At a threshold of 0.5, as the paper's logistic regression has it.
-    scores = sign_metrics(test.edge_label, model.predict_proba(test.edge_label_index.t())[:, 1])
+    scores = sign_metrics(test.edge_label, model.predict_proba(test)[:, 1])
     return {name: scores[name] for name in METRICS}
 
 

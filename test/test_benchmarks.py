@@ -64,6 +64,16 @@ def test_quick_experiments_resume_where_they_stopped(command, method, tmp_path):
     assert resumed[:-2] == runs[:-2] and len(resumed) == len(runs) > 15
 
 
+def test_sinps_experiments_score_a_table_whose_ids_are_not_its_node_numbers(tmp_path):
+    # A link is negative if its target's id is a multiple of three.
+    pairs = [(a, b) for a in range(60, 0, -1) for b in range(60, 0, -1) if (7 * a + b) % 5 == 0]
+    rows = [f"{1000 + a},{1000 + b},{1 if b % 3 else -1}\n" for a, b in pairs if a != b]
+    (tmp_path / "edges.csv").write_text("".join(["source,target,sign\n", *rows]))
+    command = "reproduce_sinp.py --methods sinp --sweep-data --seeds 1 --device cpu"
+    run(command, tmp_path, "--data", tmp_path / "edges.csv")
+    assert json.loads((tmp_path / "runs.json").read_text())[0]["auc"] > 0.95
+
+
 @pytest.mark.parametrize("paper", ["sinp", "essrec"])
 def test_the_results_page_has_the_tables_of_the_stored_runs(paper, tmp_path):
     shutil.copy(ROOT / "docs" / paper / "runs.json", tmp_path)
