@@ -1,41 +1,44 @@
 """Balance theory's small maps as block matrices, so that one product serves both halves.
 
-Features are ``[P, N]``: a balanced and an unbalanced half. Every map is given as
-``[in_channels, out_channels]``, and each function takes the map into ``P'`` and that into ``N'``.
+Features are ``[P, N]``: a balanced and an unbalanced half. A pattern is a matrix of blocks, laid
+out as a ``Linear``'s weight: it has a row for each part of the output, a column for each part of
+the input, and a 1 where the first reads the second.
 """
 
 import torch
 from torch import Tensor
 
-from torch_geometric_signed.ops.convolve import RelationalLinear
+from torch_geometric_signed.ops.cache import constant
+
+Pattern = tuple[tuple[int, ...], ...]
+
+DENSE: Pattern = ((1,),)
+#: ``[P', N']`` reads ``[P, N]``.
+STRAIGHT: Pattern = ((1, 0), (0, 1))
+#: ``[P', N']`` reads the friends' ``[P, N]`` straight and the foes' ``[P, N]`` across.
+FROM_BOTH_SIGNS: Pattern = ((1, 0, 0, 1), (0, 1, 1, 0))
+#: ``[P', N']`` for friends reads ``[P, N]`` straight, and ``[P', N']`` for foes reads it across.
+TO_BOTH_SIGNS: Pattern = ((1, 0), (0, 1), (0, 1), (1, 0))
 
 
-def block_matrices(*maps: Tensor, swapped: tuple[bool, ...]) -> Tensor:
-    """Return ``[len(swapped), 2 * in_channels, 2 * out_channels]`` from two maps for each.
+def block_matrix(weights: list[Tensor], pattern: Pattern) -> Tensor:
+    """Return the matrix that has one weight in the marked blocks of each of the pattern's rows.
 
-    A matrix takes ``[P, N]`` to ``[P @ to_pos, N @ to_neg]``, or if it is swapped to
-    ``[N @ to_pos, P @ to_neg]``. They are built together, in few operators.
+    Example:
+        >>> block_matrix([torch.tensor([[1, 2]]), torch.tensor([[3, 4]])], FROM_BOTH_SIGNS)
+        tensor([[1, 0, 0, 2],
+                [0, 3, 4, 0]])
     """
-    zero, (rows, cols) = torch.zeros_like(maps[0]), maps[0].shape
-    quarters = []
-    for to_pos, to_neg, swaps in zip(maps[::2], maps[1::2], swapped, strict=True):
-        quarters += [zero, to_neg, to_pos, zero] if swaps else [to_pos, zero, zero, to_neg]
-    by_half = torch.stack(quarters).view(-1, 2, rows, cols)
-    return by_half.transpose(1, 2).reshape(len(swapped), 2 * rows, 2 * cols)
+    # One scatter, as every further operator counts on a small graph or a GPU.
+    stacked = torch.stack(weights)
+    width = stacked.size(2) // sum(pattern[0])
+    out = stacked.new_zeros(*stacked.shape[:2], width * len(pattern[0]))
+    columns = _marked_columns(pattern, width, stacked.device).expand_as(stacked)
+    return out.scatter_(2, columns, stacked).flatten(0, 1)
 
 
-def first_layer(
-    neighbors: list[Tensor], own: list[Tensor] | None, bias: Tensor | None
-) -> RelationalLinear:
-    """Map positive neighbours into ``P'``, negative ones into ``N'``, and the node into both."""
-    by_sign = block_matrices(*neighbors, swapped=(False,)).view(2, len(neighbors[0]), -1)
-    return RelationalLinear(by_sign, None if own is None else torch.cat(own, dim=1), bias, "first")
-
-
-def deeper_layer(
-    friends: list[Tensor], foes: list[Tensor], own: list[Tensor] | None, bias: Tensor | None
-) -> RelationalLinear:
-    """Map the halves of friends and of the node to the same half, and those of foes across."""
-    by_sign = block_matrices(*friends, *foes, swapped=(False, True))
-    root = None if own is None else block_matrices(*own, swapped=(False,)).squeeze(0)
-    return RelationalLinear(by_sign, root, bias, "deeper")
+@constant
+def _marked_columns(pattern: Pattern, width: int, device: torch.device) -> Tensor:
+    blocks = torch.arange(width * len(pattern[0]), device=device).split(width)
+    marked = [block for row in pattern for block, mark in zip(blocks, row, strict=True) if mark]
+    return torch.cat(marked).view(len(pattern), 1, -1)

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Hashable
+from functools import cache, wraps
 from typing import Any, TypeVar
 
 import torch
@@ -16,3 +17,14 @@ def cached(store: dict[Any, Any], key: Hashable, build: Callable[[], T]) -> T:
             with torch.inference_mode(False):
                 store[key] = build()
     return store[key]
+
+
+def constant(build: Callable[..., T]) -> Callable[..., T]:
+    """Decorate a function of sizes, types and devices, so that its tensors are built once."""
+    kept = cache(torch.inference_mode(False)(build))
+
+    @wraps(build)
+    def get(*args: Hashable) -> T:
+        return build(*args) if torch.compiler.is_compiling() else kept(*args)
+
+    return get

@@ -14,6 +14,7 @@ from torch.nn.functional import linear
 
 from torch_geometric_signed.ops.adjacency import SignedAdjacency
 from torch_geometric_signed.ops.aggregate import mean_dtype
+from torch_geometric_signed.ops.balance import DENSE, FROM_BOTH_SIGNS, STRAIGHT, TO_BOTH_SIGNS, Pattern
 from torch_geometric_signed.ops.blocks import entries_of
 from torch_geometric_signed.ops.kernels import multiply, spmm
 from torch_geometric_signed.ops.opaque import opaque
@@ -25,33 +26,31 @@ _WIDE = 32
 # Beyond this width blocks keep their number of rows, which the products need to run well. On a GPU
 # it also takes the place of the one above.
 _WIDEST = 256
-# The blocks that can be non-zero: of the stacked weights, of their transposes, and of the root's.
-_DENSE, _DEEPER = ((1,),), ((1, 0), (0, 1), (0, 1), (1, 0))
+# The blocks that can be non-zero: of the weight, of its two signs' parts one above the other, and
+# of the root's weight.
 _PATTERNS = {
-    "dense": (_DENSE, _DENSE, _DENSE),
-    "first": (((1, 0), (0, 1)), ((1,), (0,), (0,), (1,)), _DENSE),
-    "deeper": (_DEEPER, _DEEPER, ((1, 0), (0, 1))),
+    "dense": (DENSE, DENSE, DENSE),
+    "first": (STRAIGHT, ((1,), (0,), (0,), (1,)), DENSE),
+    "deeper": (FROM_BOTH_SIGNS, TO_BOTH_SIGNS, STRAIGHT),
 }
-Pattern = tuple[tuple[int, ...], ...]
 
 
 class RelationalLinear(NamedTuple):
-    """One matrix for each relation, one for a node's own features, and a bias."""
+    """A linear map of a node's positive neighbours, its negative ones, and its own features."""
 
-    weight: Tensor  # [num_relations, in_channels, out_channels]
-    root_weight: Tensor | None = None  # [root_channels, out_channels]
+    weight: Tensor  # [out_channels, 2 * in_channels]
+    root_weight: Tensor | None = None  # [out_channels, root_channels]
     bias: Tensor | None = None
     # "first" or "deeper" if only the blocks that such a layer of balance theory fills are non-zero.
     pattern: str = "dense"
 
     def apply(self, aggregated: Tensor, x_root: Tensor | None) -> Tensor:
-        out = linear(aggregated.flatten(1), self.weight.flatten(0, 1).t(), self.bias)
-        return self.add_root(out, x_root)
+        return self.add_root(linear(aggregated.flatten(1), self.weight, self.bias), x_root)
 
     def add_root(self, out: Tensor, x_root: Tensor | None) -> Tensor:
         if x_root is None or self.root_weight is None:
             return out
-        return torch.addmm(out, x_root, self.root_weight)
+        return torch.addmm(out, x_root, self.root_weight.t())
 
 
 def pays_off(x: Tensor, edge_weight: Tensor | None) -> bool:
@@ -72,13 +71,13 @@ def convolve(
     reduce: str,
 ) -> Tensor:
     """Compute ``lin.apply(aggregate(x, adj, edge_weight), x_root)``; edges get no gradient."""
-    num_relations, dtype = lin.weight.size(0), mean_dtype(x, reduce)
-    matrix = adj.matrix(num_relations, split_source=False, split_target=True, mean_dtype=dtype)
+    dtype = mean_dtype(x, reduce)
+    matrix = adj.matrix(2, split_source=False, split_target=True, mean_dtype=dtype)
     adjoint: tuple[Tensor | None, ...] = (None, None, None)
     if torch.is_grad_enabled():
-        adjoint = adj.adjoint(num_relations, dtype).scaled(edge_weight).csr()
+        adjoint = adj.adjoint(2, dtype).scaled(edge_weight).csr()
     root_weight = lin.root_weight if x_root is x else None
-    is_wide = min(lin.weight.shape[1:]) >= (_WIDE if x.is_cpu else _WIDEST)
+    is_wide = min(x.size(1), lin.weight.size(0)) >= (_WIDE if x.is_cpu else _WIDEST)
     pattern = lin.pattern if is_wide else "dense"
     forward = matrix.scaled(edge_weight).csr()
     out = _convolve(x, lin.weight, root_weight, lin.bias, pattern, *forward, *adjoint)
@@ -86,15 +85,15 @@ def convolve(
 
 
 def _aggregated_blocks(
-    x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor, num_relations: int
+    x: Tensor, value: Tensor | None, ptr: Tensor, index: Tensor
 ) -> Iterator[tuple[slice, Tensor]]:
-    x, width = x.contiguous(), num_relations * x.size(1)
+    x, width = x.contiguous(), 2 * x.size(1)
     if not x.is_cpu:
         yield slice(None), multiply(x, value, ptr, index).view(-1, width)
         return
     step = max(1, _BLOCK // min(width, _WIDEST))
-    for start in range(0, (ptr.numel() - 1) // num_relations, step):
-        rows = slice(start * num_relations, (start + step) * num_relations)
+    for start in range(0, (ptr.numel() - 1) // 2, step):
+        rows = slice(2 * start, 2 * (start + step))
         entries, own_ptr = entries_of(rows, ptr)
         weight = None if value is None else value[entries]
         block = multiply(x, weight, own_ptr, index[entries])
@@ -123,7 +122,7 @@ def _add_product(out: Tensor, x: Tensor, weight: Tensor, pattern: Pattern, is_fi
 
 def _empty_output(x: Tensor, weight: Tensor, *rest: Any) -> Tensor:
     ptr = rest[4]
-    return x.new_empty((ptr.size(0) - 1) // weight.size(0), weight.size(2))
+    return x.new_empty((ptr.size(0) - 1) // 2, weight.size(0))
 
 
 def _empty_grads(
@@ -145,8 +144,8 @@ def _convolve_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     # One aggregation of the gradient along the flipped edges serves all results.
     grad_x, grad_weight_t, grad_root_t = _empty_grads(grad, x, weight_t)
-    num_relations, (_, of_weight, of_root) = weight_t.size(0) // grad.size(1), _PATTERNS[pattern]
-    for nodes, block in _aggregated_blocks(grad, value, ptr, index, num_relations):
+    _, of_weight, of_root = _PATTERNS[pattern]
+    for nodes, block in _aggregated_blocks(grad, value, ptr, index):
         terms = [(block, weight_t, of_weight, grad_weight_t)]
         terms += [] if root_t is None else [(grad[nodes], root_t, of_root, grad_root_t)]
         for left, matrix, filled, total in terms:
@@ -163,8 +162,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     x, weight, root_weight, *adjoint = ctx.saved_tensors
-    grad, weight_t = grad.contiguous(), weight.transpose(1, 2).flatten(0, 1)
-    root_t = None if root_weight is None else root_weight.t()
+    grad, weight_t, root_t = grad.contiguous(), torch.cat(weight.chunk(2, dim=1)), root_weight
     if torch.is_grad_enabled():  # A second derivative needs differentiable steps.
         spread = spmm(grad, *adjoint).view(x.size(0), -1)
         grad_x, grad_weight_t = spread @ weight_t, spread.t() @ x
@@ -173,8 +171,8 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     else:
         grads = _convolve_backward(grad, x, weight_t, root_t, ctx.pattern, *adjoint)
         grad_x, grad_weight_t, grad_root_t = grads
-    grad_weight = grad_weight_t.unflatten(0, (weight.size(0), -1)).transpose(1, 2)
-    grad_root = None if root_t is None else grad_root_t.t()
+    grad_weight = torch.cat(grad_weight_t.chunk(2), dim=1)
+    grad_root = None if root_t is None else grad_root_t
     grad_bias = grad.sum(dim=0) if ctx.needs_input_grad[3] else None
     return grad_x, grad_weight, grad_root, grad_bias, *[None] * 7
 
@@ -195,10 +193,11 @@ def _convolve(
 ) -> Tensor:
     out = _empty_output(x, weight, root_weight, bias, pattern, value, ptr)
     of_weight, _, of_root = _PATTERNS[pattern]
-    for nodes, block in _aggregated_blocks(x, value, ptr, index, weight.size(0)):
-        _add_product(out[nodes], block, weight.flatten(0, 1), of_weight, is_first=True)
+    of_weight, of_root = tuple(zip(*of_weight, strict=True)), tuple(zip(*of_root, strict=True))
+    for nodes, block in _aggregated_blocks(x, value, ptr, index):
+        _add_product(out[nodes], block, weight.t(), of_weight, is_first=True)
         if root_weight is not None:
-            _add_product(out[nodes], x[nodes], root_weight, of_root, is_first=False)
+            _add_product(out[nodes], x[nodes], root_weight.t(), of_root, is_first=False)
         if bias is not None:
             out[nodes].add_(bias)
     return out

@@ -6,13 +6,13 @@ one, against a negative one. A link's *state* has one bit for each kind that joi
 
 import math
 from copy import copy
-from functools import cache
 
 import torch
 from torch import Tensor
 from torch.library import custom_op
 
 from torch_geometric_signed.ops.blocks import entries_of, row_blocks
+from torch_geometric_signed.ops.cache import constant
 from torch_geometric_signed.ops.kernels import multiply
 from torch_geometric_signed.ops.sorted_rows import SortedRows
 from torch_geometric_signed.ops.sorting import sort_
@@ -22,8 +22,7 @@ NUM_STATES = 16
 _BLOCK = 1 << 20
 
 
-@cache
-@torch.inference_mode(False)
+@constant
 def step_kinds(length: int, device: torch.device) -> Tensor:
     """Return the kinds of path in each sequence of link states: ``[16**length, 4**length]``."""
     bits = (torch.arange(NUM_STATES).unsqueeze(1) >> torch.arange(4) & 1).float().to(device)

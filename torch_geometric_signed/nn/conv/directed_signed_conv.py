@@ -68,13 +68,13 @@ class DirectedSignedConv(SignedMessagePassing):
         is_bipartite = not isinstance(x, Tensor)
         x, x_root, adj = self.orient(x, edge_index, edge_sign, size, edge_weight)
         width = (x if x_root is None else x_root).size(1)
-        incoming = weight_of(self.lin_in, 2 * x.size(1)).unflatten(0, (2, -1))
+        incoming = weight_of(self.lin_in, 2 * x.size(1))
         root = None if x_root is None else weight_of(self.lin_root, width)
         linear = RelationalLinear(incoming, root, self.lin_root.bias)
         out = self.propagate_linear(adj, x, x_root, edge_weight, linear)
         if x_root is None:
             return out
-        linear = RelationalLinear(weight_of(self.lin_out, 2 * width).unflatten(0, (2, -1)))
+        linear = RelationalLinear(weight_of(self.lin_out, 2 * width))
         if outgoing is not None:
             return out + self.propagate_linear(outgoing, x, None, None, linear)
         if is_bipartite:

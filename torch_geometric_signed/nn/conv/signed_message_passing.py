@@ -17,14 +17,14 @@ Channels = int | tuple[int, int]
 
 
 def weight_of(lin: Linear, in_channels: int) -> Tensor:
-    """Return a linear layer's weight as ``[in_channels, out_channels]``, creating a lazy one."""
+    """Return a linear layer's weight for inputs of this width, creating a lazy one."""
     if lin.in_channels < 0:
         lin(torch.empty(0, in_channels, dtype=lin.weight.dtype, device=lin.weight.device))
     if lin.in_channels != in_channels:
         raise ValueError(
             f"'x' has the wrong width: {in_channels} channels for a map of {lin.in_channels}"
         )
-    return lin.weight.t()
+    return lin.weight
 
 
 class SignedMessagePassing(MessagePassing):
@@ -148,14 +148,14 @@ class SignedMessagePassing(MessagePassing):
         edge_weight: Tensor | None,
         linear: RelationalLinear,
     ) -> Tensor:
-        """Map each node's aggregated relations, and its own features, to a sum."""
+        """Map each node's aggregated signs, and its own features, to a sum."""
         hooks = (
             self._message_and_aggregate_forward_pre_hooks,
             self._message_and_aggregate_forward_hooks,
         )
         if self.is_fused and not any(len(h) for h in hooks) and pays_off(x, edge_weight):
             return convolve(x, x_root, adj, edge_weight, linear, self.reduce)
-        aggregated = self.propagate_relations(adj, x, edge_weight, linear.weight.size(0))
+        aggregated = self.propagate_relations(adj, x, edge_weight, 2)
         return linear.apply(aggregated, x_root)
 
     def message(self, x_j: Tensor, edge_weight: OptTensor) -> Tensor:

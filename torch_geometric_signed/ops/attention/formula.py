@@ -1,10 +1,10 @@
 """Attention in plain operators. An entry's logit is ``LeakyReLU(sender[col] + receiver[row])``."""
 
-from functools import cache
-
 import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
+
+from torch_geometric_signed.ops.cache import constant
 
 NEGATIVE_SLOPE = 0.2
 # Stands for the logarithm of zero, without the NaNs that infinity brings to gradients.
@@ -13,16 +13,12 @@ LOG_ZERO = -1e30
 
 def head_channels(like: Tensor, heads: int, width: int) -> Tensor:
     """Return ``[heads, width]``, with ones where a channel belongs to a head."""
-    build = _head_channels if torch.compiler.is_compiling() else _kept_head_channels
-    return build(heads, width, like.dtype, like.device)
+    return _head_channels(heads, width, like.dtype, like.device)
 
 
+@constant
 def _head_channels(heads: int, width: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.eye(heads, dtype=dtype, device=device).repeat_interleave(width // heads, dim=1)
-
-
-# A tensor made in inference mode could not serve a later training step.
-_kept_head_channels = cache(torch.inference_mode(False)(_head_channels))
 
 
 def per_channel(x: Tensor, width: int) -> Tensor:

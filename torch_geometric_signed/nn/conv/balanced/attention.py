@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import Parameter
-from torch.nn.functional import leaky_relu, one_hot, pad
+from torch.nn.functional import leaky_relu, linear, one_hot, pad
 from torch_geometric.nn import Linear
 
 from torch_geometric_signed.nn.conv.signed_message_passing import weight_of
@@ -21,7 +21,7 @@ from torch_geometric_signed.ops.attention import (
     attention_weights,
     per_channel,
 )
-from torch_geometric_signed.ops.balance import block_matrices
+from torch_geometric_signed.ops.balance import TO_BOTH_SIGNS, block_matrix
 
 
 class _Terms(NamedTuple):
@@ -100,7 +100,7 @@ def _terms(conv: Any, x: Tensor, x_root: Tensor | None, num_rows: int) -> _Terms
     if conv.lin_pos_r is not None or x_root.size(1) != x.size(1):
         lins = (conv.lin_pos_r or conv.lin_pos_l, conv.lin_neg_r or conv.lin_neg_l)
         own_weight = _value_weight(conv, *lins, x_root)
-    own_weight = own_weight if conv.first_aggr else own_weight[:, :1]
+    own_weight = own_weight if conv.first_aggr else own_weight[:1]
     return _Terms(sender, _score(x_root, own_weight, conv.att_receiver), weight, own_weight)
 
 
@@ -128,20 +128,20 @@ def _own_share(conv: Any, x_root: Tensor, terms: Any, log_total: Tensor) -> Tens
 
 
 def _value_weight(conv: Any, lin_pos: Linear, lin_neg: Linear, x: Tensor) -> Tensor:
-    """Return the maps to what a node sends along each sign, as ``[channels, 2, width]``."""
+    """Return the maps to what a node sends along each sign, as ``[2, width, channels]``."""
     if conv.first_aggr:
-        return torch.stack([weight_of(lin, x.size(1)) for lin in (lin_pos, lin_neg)], dim=1)
+        return torch.stack([weight_of(lin, x.size(1)) for lin in (lin_pos, lin_neg)])
     maps = [weight_of(lin, x.size(1) // 2) for lin in (lin_pos, lin_neg)]
-    return block_matrices(*maps, *maps, swapped=(False, True)).transpose(0, 1)
+    return block_matrix(2 * maps, TO_BOTH_SIGNS).view(2, -1, x.size(1))
 
 
 def _project(x: Tensor, weight: Tensor) -> Tensor:
-    """Apply ``[channels, k, width]`` weights, and give each node ``k`` rows."""
-    return (x @ weight.flatten(1)).view(-1, weight.size(2))
+    """Apply ``[k, width, channels]`` weights, and give each node ``k`` rows."""
+    return linear(x, weight.flatten(0, 1)).view(-1, weight.size(1))
 
 
 def _score(x: Tensor, weight: Tensor, att: Tensor) -> Tensor:
-    """Return each head's ``att . (x @ weight)``, by folding ``att`` into the weights first."""
-    by_head = weight.unflatten(2, (-1, att.size(1)))
-    score = _project(x, (by_head * att.view(-1, *by_head.shape[2:])).sum(dim=3))
+    """Return each head's ``att . (weight @ x)``, by folding ``att`` into the weights first."""
+    by_head = weight.unflatten(1, (-1, att.size(1)))
+    score = _project(x, (by_head * att.view(-1, *by_head.shape[1:3], 1)).sum(dim=2))
     return score.to(torch.promote_types(score.dtype, torch.float32))

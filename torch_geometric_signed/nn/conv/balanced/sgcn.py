@@ -7,7 +7,9 @@ from torch import Tensor
 from torch_geometric.nn import Linear
 
 from torch_geometric_signed.nn.conv.signed_message_passing import weight_of
-from torch_geometric_signed.ops import SignedAdjacency, balance
+from torch_geometric_signed.ops import SignedAdjacency
+from torch_geometric_signed.ops.balance import FROM_BOTH_SIGNS, STRAIGHT, block_matrix
+from torch_geometric_signed.ops.convolve import RelationalLinear
 
 
 def add_parameters(conv: Any, sender: int, receiver: int, bias: bool) -> None:
@@ -33,8 +35,9 @@ def forward(
     bias = None if biased[0].bias is None else torch.cat([lin.bias for lin in biased])
 
     if conv.first_aggr:  # P' = W [m+(x), x] and N' = W [m-(x), x]
-        maps = balance.first_layer(neighbors, own, bias)
+        root = None if own is None else torch.cat(own)
+        maps = RelationalLinear(block_matrix(neighbors, STRAIGHT), root, bias, "first")
     else:  # P' = W [m+(P), m-(N), P] and N' = W [m+(N), m-(P), N]
-        to_pos, to_neg = (weight.chunk(2) for weight in neighbors)
-        maps = balance.deeper_layer([to_pos[0], to_neg[0]], [to_pos[1], to_neg[1]], own, bias)
+        root = None if own is None else block_matrix(own, STRAIGHT)
+        maps = RelationalLinear(block_matrix(neighbors, FROM_BOTH_SIGNS), root, bias, "deeper")
     return conv.propagate_linear(adj, x, x_root, edge_weight, maps)
