@@ -55,7 +55,7 @@ def test_votes(seed):
         "liked_light": by_liked**2 * light,
         "friends": (links > 0) * light,
         "alike_friends": (links > 0) * by_met,
-        "circle": (others * (step @ step)).clip(min=0) ** 2 * light,
+        "two_links": (others * (step @ step)).clip(min=0) ** 2 * light,
         "foes": links < 0,
         "followers": links.T * light,
     }

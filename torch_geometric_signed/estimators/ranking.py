@@ -16,6 +16,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from torch_geometric_signed.features.lists import Candidates, Feedback, Pools
+from torch_geometric_signed.features.lists.feedback import LIKED
 from torch_geometric_signed.features.lists.rows import best, row_of
 from torch_geometric_signed.nn.models import ListRanker
 from torch_geometric_signed.tasks import ListTask
@@ -139,9 +140,9 @@ class Ranker:
 
     def reasons(self, user: int, items: np.ndarray, ids: Sequence[object]) -> list[str]:
         """Say in a few words why each item is on a user's list."""
-        history, liking = row_of(self.scorers.views[-1].histories, user)
+        history, liking = row_of(self.scorers.views[LIKED].histories, user)
         history, (linked, sign) = history[liking > 0.5], row_of(self.feedback.links, user)
-        cosines = self.scorers.filters[-1].cosines(items, history)
+        cosines = self.scorers.filters[LIKED].cosines(items, history)
         friends = (self.feedback.by_user[linked[sign > 0]][:, items] > 0.5).sum(axis=0)
         reasons = []
         for item, cosine, count in zip(items, cosines, friends, strict=True):
@@ -156,7 +157,7 @@ class Ranker:
 
     def embeddings(self, of_users: bool) -> np.ndarray:
         """Return the users' or the items' vectors in the low-pass filter of the likes."""
-        low_pass, likes = self.scorers.filters[-1], self.scorers.views[-1].matrix
+        low_pass, likes = self.scorers.filters[LIKED], self.scorers.views[LIKED].matrix
         return low_pass.tastes(likes) if of_users else low_pass.item_vectors()
 
     def similar(self, item: int, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,7 @@ class Recipe:
 
 
 # In a fit of few steps, Adam must soon forget its first gradients.
-_QUICK = (0.8, 0.95)
+_SHORT_MEMORY = (0.8, 0.95)
 _PAIR_GNN = TrainSettings(
     steps=480,
     lr=0.02,
@@ -59,7 +59,13 @@ SIGN_MODELS = {
     "sinp": Recipe(
         partial(SiNP, spectral_channels=16),
         TrainSettings(
-            steps=100, lr=0.03, betas=_QUICK, folds=7, reuse=8, eval_every=20, max_targets=1 << 17
+            steps=100,
+            lr=0.03,
+            betas=_SHORT_MEMORY,
+            folds=7,
+            reuse=8,
+            eval_every=20,
+            max_targets=1 << 17,
         ),
     ),
     "sinp-paper": Recipe(

@@ -14,7 +14,13 @@ from torch.nn.functional import linear
 
 from torch_geometric_signed.ops.adjacency import SignedAdjacency
 from torch_geometric_signed.ops.aggregate import mean_dtype
-from torch_geometric_signed.ops.balance import DENSE, FROM_BOTH_SIGNS, STRAIGHT, TO_BOTH_SIGNS, Pattern
+from torch_geometric_signed.ops.balance import (
+    DENSE,
+    FROM_BOTH_SIGNS,
+    STRAIGHT,
+    TO_BOTH_SIGNS,
+    Pattern,
+)
 from torch_geometric_signed.ops.blocks import entries_of
 from torch_geometric_signed.ops.kernels import multiply, spmm
 from torch_geometric_signed.ops.opaque import opaque

@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torch_geometric_signed.features.base import names
-from torch_geometric_signed.features.lists.feedback import Feedback
+from torch_geometric_signed.features.lists.feedback import LIKED, MET, Feedback
 from torch_geometric_signed.features.lists.low_pass import LowPass
 from torch_geometric_signed.features.lists.rows import best, row_of, rows_of
 from torch_geometric_signed.features.lists.voters import Voters, Votes
@@ -65,7 +65,7 @@ class Candidates:
 
     def blocks(self, users: np.ndarray, least: int = 0) -> list[np.ndarray]:
         """Cut the users into blocks that take bounded memory."""
-        size = _PER_CANDIDATE * self.pool_size(least) + self.voters.reach[users]
+        size = _PER_CANDIDATE * self.pool_size(least) + self.voters.max_alike[users]
         return np.split(users, np.diff(size.cumsum() // _BLOCK).nonzero()[0] + 1)
 
     def __call__(self, users: np.ndarray, allowed: Iterable[np.ndarray], least: int = 0) -> Pools:
@@ -73,7 +73,7 @@ class Candidates:
         histories = [rows_of(view.histories, users) for view in self.views]
         votes = self.voters.votes(users, histories)
         tastes = [f.tastes(own) for f, own in zip(self.filters, histories, strict=True)]
-        by_voters, by_taste = votes.plain_scores(), self.filters[-1].scores(tastes[-1])
+        by_voters, by_taste = votes.plain_scores(), self.filters[LIKED].scores(tastes[LIKED])
         items = np.full((len(users), self.pool_size(least)), -1)
         for n, (user, is_allowed) in enumerate(zip(users, allowed, strict=True)):
             found = self._find(user, is_allowed, row_of(by_voters, n), by_taste[n], least)
@@ -87,8 +87,8 @@ class Candidates:
             np.log(plain + 0.5 * self._share[items])[..., None],
             self._items.take(items, axis=0),
             of_voters,
-            filtered[0],
-            filtered[-1],
+            filtered[MET],
+            filtered[LIKED],
             of_user[:, None].repeat(items.shape[1], axis=1),
         ]
         return Pools(items, np.concatenate(columns, axis=2))
@@ -104,7 +104,7 @@ class Candidates:
         """Let each scorer in turn take its best of the items that are still open."""
         is_open, found = is_allowed.copy(), []
         is_open[row_of(self.feedback.by_user, user)[0]] = False
-        by_filter = self.filters[-1].searched, by_taste
+        by_filter = self.filters[LIKED].searched, by_taste
         for (items, score), count in ((by_voters, max(_BY_VOTERS, least)), (by_filter, _BY_TASTE)):
             found.append(items[best(score * is_open.take(items), count)])
             is_open[found[-1]] = False

@@ -7,6 +7,8 @@ from torch_geometric_signed.graph import RATES, signed_adjacency
 
 # The most items of a user that a scorer starts from.
 _MAX_HISTORY = 300
+#: Places in :meth:`Feedback.views`. They are one place if all that was met was liked.
+MET, LIKED = 0, -1
 
 
 class Feedback:
@@ -31,16 +33,19 @@ class Feedback:
         signs = links.edge_sign.float().cpu().numpy(), tuple(links.edge_index.int().cpu().numpy())
         self.links = csr_array(signs, (num_users, num_users))
 
-    def views(self) -> list["View"]:
+    def views(self) -> list["Interactions"]:
         """Return the items that were met and those that were liked, unless they are the same."""
         liked = self.by_user.copy()
         liked.eliminate_zeros()
         if (self.by_user.data == 1).all():
-            return [View(liked)]
-        return [View(with_values(self.by_user, np.ones(self.by_user.nnz))), View(liked)]
+            return [Interactions(liked)]
+        return [
+            Interactions(with_values(self.by_user, np.ones(self.by_user.nnz))),
+            Interactions(liked),
+        ]
 
 
-class View:
+class Interactions:
     """Users by items, with one way of counting an item: as met, or by how much it was liked."""
 
     def __init__(self, matrix: csr_array) -> None:

@@ -3,7 +3,7 @@ import torch
 from scipy.sparse import csr_array
 
 from torch_geometric_signed.features.base import names
-from torch_geometric_signed.features.lists.feedback import View
+from torch_geometric_signed.features.lists.feedback import Interactions
 from torch_geometric_signed.features.lists.rows import owners, row_sums, spans, thinned
 from torch_geometric_signed.features.spectral import truncated_svd
 from torch_geometric_signed.ops import SparseMatrix
@@ -30,7 +30,7 @@ class LowPass:
 
     columns = (*names(["band"], _BANDS[1:]), "all_bands", "by_value", "nearest_item", "near_items")
 
-    def __init__(self, view: View, most_liked: np.ndarray) -> None:
+    def __init__(self, view: Interactions, most_liked: np.ndarray) -> None:
         head = most_liked[:_MAX_ITEMS]
         self.searched = head[:_SEARCHED]
         # One further place, which stays empty, stands for all other items.

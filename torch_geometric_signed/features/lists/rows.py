@@ -50,7 +50,7 @@ def thinned(matrix: csr_array, limit: int) -> csr_array:
     if length.max(initial=0) <= limit:
         return matrix
     rank = np.arange(matrix.nnz) - matrix.indptr[:-1].repeat(length)
-    return _with_entries(matrix, (rank % -(-length // limit).repeat(length) == 0).nonzero()[0])
+    return with_entries(matrix, (rank % -(-length // limit).repeat(length) == 0).nonzero()[0])
 
 
 def strongest(matrix: csr_array, count: int) -> csr_array:
@@ -62,7 +62,7 @@ def strongest(matrix: csr_array, count: int) -> csr_array:
         if row.stop - row.start > count:
             is_kept[row] = False
             is_kept[row][best(matrix.data[row], count)] = True
-    return _with_entries(matrix, is_kept.nonzero()[0])
+    return with_entries(matrix, is_kept.nonzero()[0])
 
 
 def best(score: np.ndarray, count: int) -> np.ndarray:
@@ -71,6 +71,11 @@ def best(score: np.ndarray, count: int) -> np.ndarray:
     return top[score[top] > 0]
 
 
-def _with_entries(matrix: csr_array, entries: np.ndarray) -> csr_array:
+def with_entries(
+    matrix: csr_array, entries: np.ndarray, columns: np.ndarray | None = None, width: int = 0
+) -> csr_array:
+    """Keep these entries. ``columns`` moves each entry to one of ``width`` other columns."""
+    if columns is None:
+        columns, width = matrix.indices, matrix.shape[1]
     ptr = entries.searchsorted(matrix.indptr).astype(matrix.indptr.dtype)
-    return csr_array((matrix.data[entries], matrix.indices[entries], ptr), matrix.shape)
+    return csr_array((matrix.data[entries], columns[entries], ptr), (matrix.shape[0], width))

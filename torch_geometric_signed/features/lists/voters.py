@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from torch_geometric_signed.features.base import names
-from torch_geometric_signed.features.lists.feedback import Feedback, View
+from torch_geometric_signed.features.lists.feedback import LIKED, MET, Feedback, Interactions
 from torch_geometric_signed.features.lists.rows import (
     owners,
     row_sums,
@@ -12,23 +12,23 @@ from torch_geometric_signed.features.lists.rows import (
     spans,
     strongest,
     thinned,
+    with_entries,
     with_values,
 )
 
 # The most voters who are alike, who are linked in each direction, and who are two links away.
-_ALIKE, _LINKED, _CIRCLE = 160, 100, 48
+_ALIKE, _LINKED, _TWO_LINKS = 160, 100, 48
 # The most entries that are read of a voter's likes and of an item's raters.
 _MAX_LIKES, _MAX_RATERS = 256, 3000
 # Users are alike by what they have met, or by what they have liked. Each way of weighing the
 # voters has a column: "sharp" favours the most alike, and "light" those who have met few items.
-# The "circle" holds friends of friends and foes of foes.
+# "two_links" holds friends of friends and foes of foes.
 _PANELS = [
     *["met", "met_sharp", "met_light", "liked", "liked_sharp", "liked_light", "nearest"],
-    *["friends", "alike_friends", "circle", "foes", "followers"],
+    *["friends", "alike_friends", "two_links", "foes", "followers"],
 ]
-_FOES = _PANELS.index("foes")
 # What each panel counts in the plain score, which needs no training.
-_PLAIN = {"friends": 0.5, "circle": 0.25}
+_PLAIN = {"friends": 0.5, "two_links": 0.25}
 _PLAIN |= dict.fromkeys(["met_sharp", "met_light", "liked_sharp", "liked_light"], 1.0)
 _PLAIN_WEIGHT = np.array([_PLAIN.get(panel, 0) for panel in _PANELS], np.float32)
 
@@ -36,13 +36,13 @@ _PLAIN_WEIGHT = np.array([_PLAIN.get(panel, 0) for panel in _PANELS], np.float32
 class Voters:
     """Finds the users who have a say in a user's list."""
 
-    def __init__(self, feedback: Feedback, views: list[View]) -> None:
-        self.likes = thinned(views[-1].matrix, _MAX_LIKES)
-        self.lightness = (feedback.user_count + 5).astype(np.float32) ** -0.5
+    def __init__(self, feedback: Feedback, views: list[Interactions]) -> None:
+        self.likes = thinned(views[LIKED].matrix, _MAX_LIKES)
+        self.damping = (feedback.user_count + 5).astype(np.float32) ** -0.5
         self.raters = [_raters(view, feedback.item_count) for view in views]
-        raters_read = views[0].histories @ np.diff(self.raters[0].indptr).astype(float)
+        raters_read = views[MET].histories @ np.diff(self.raters[MET].indptr).astype(float)
         #: For each user, the most others who can turn out to be alike.
-        self.reach = raters_read.clip(max=feedback.shape[0])
+        self.max_alike = raters_read.clip(max=feedback.shape[0])
         self.links_out = thinned(feedback.links, _LINKED)
         self.links_in = thinned(feedback.links.T.tocsr(), _LINKED)
         either = thinned((feedback.links + feedback.links.T).sign(), _LINKED)
@@ -55,24 +55,24 @@ class Voters:
         links_out, links_in = rows_of(self.links_out, users), rows_of(self.links_in, users)
         two_steps = rows_of(self.either_way, users) @ self.either_way
         for others in (*overlaps, two_steps):
-            others.data[others.indices == users.repeat(np.diff(others.indptr))] = 0
+            others.data[others.indices == users[owners(others)]] = 0
         alike = [strongest(overlap, _ALIKE // len(overlaps)) for overlap in overlaps]
-        groups = [links_out, links_in, strongest(two_steps, _CIRCLE), *alike]
+        groups = [links_out, links_in, strongest(two_steps, _TWO_LINKS), *alike]
         voters = hstack(groups, format="csr")
-        group, voter = np.divmod(voters.indices, len(self.lightness))
-        sign, their_sign, circle, *by_view = (
+        group, voter = np.divmod(voters.indices, len(self.damping))
+        sign, their_sign, two_links, *by_view = (
             voters.data * (group == g) for g in range(len(groups))
         )
 
-        light, met, liked = self.lightness[voter], by_view[0], by_view[-1]
+        light, met, liked = self.damping[voter], by_view[MET], by_view[LIKED]
         overlap = np.zeros_like(sign)
         if links_out.nnz:
-            overlap[group == 0] = overlaps[0][owners(links_out), links_out.indices]
+            overlap[group == 0] = overlaps[MET][owners(links_out), links_out.indices]
         met_sharp, liked_squared, is_friend = met * met * met, liked * liked, sign > 0
         panels = [
             *[met, met_sharp, met * light],
             *[liked, liked_squared * liked, liked_squared * light, met_sharp**2],
-            *[is_friend * light, is_friend * overlap, circle.clip(min=0) ** 2 * light],
+            *[is_friend * light, is_friend * overlap, two_links.clip(min=0) ** 2 * light],
             *[sign < 0, their_sign * light],
         ]
         return Votes(voters.indptr, voter, np.column_stack(panels), self.likes)
@@ -117,12 +117,10 @@ class Votes:
             number_of[items[user]] = numbers[user]
             column[entries] = number_of.take(likes.indices[entries])
             number_of[items[user]] = -1
-        kept = (column >= 0).nonzero()[0]
-        ptr = kept.searchsorted(likes.indptr).astype(numbers.dtype)
-        return csr_array((likes.data[kept], column[kept], ptr), (likes.shape[0], items.size))
+        return with_entries(likes, (column >= 0).nonzero()[0], column, items.size)
 
 
-def _raters(view: View, item_count: np.ndarray) -> csr_array:
+def _raters(view: Interactions, item_count: np.ndarray) -> csr_array:
     """Return items by users, weighted so that rare items and choosy users count the most."""
     raters = thinned(view.matrix.T.tocsr(), _MAX_RATERS)
     sizes = (item_count + 1)[owners(raters)] * (view.user_total + 5)[raters.indices]
