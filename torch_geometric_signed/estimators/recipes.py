@@ -37,9 +37,11 @@ class Recipe:
 # In a fit of few steps, Adam must soon forget its first gradients.
 _SHORT_MEMORY = (0.8, 0.95)
 _PAIR_GNN = TrainSettings(
-    steps=480,
+    steps=240,
     lr=0.02,
-    weight_decay=1.0,
+    betas=(0.9, 0.99),
+    matrix_step=0.5,
+    weight_decay=0.6,
     decay_targets=20_000,
     reuse=8,
     parts=6,
@@ -49,7 +51,7 @@ _PAIR_GNN = TrainSettings(
     refine_below=65_000,
     num_neighbors=3,
 )
-_DEFAULT = partial(SignedPairGNN, dropout=0.05, num_trees=100)
+_DEFAULT = partial(SignedPairGNN, members=4, dropout=0.05, num_trees=100)
 _SMALL = partial(SignedPairGNN, channels=16, propagate=False, rank=0, factors=0, members=2)
 _FAST = TrainSettings(steps=64, lr=0.02, folds=4, reuse=8, parts=4, max_targets=8192, eval_every=64)
 _EMBEDDING = TrainSettings(steps=120, lr=0.02, reuse=12, eval_every=20, max_targets=1 << 17)

@@ -57,11 +57,7 @@ class Loop:
         self.objective: torch.nn.Module = _Objective(model)
         if ranks.is_joined:
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
-        optimizer = torch.optim.Adam if self.settings.l2 else torch.optim.AdamW
-        decay = self.settings.decay_for(steps.num_targets)
-        self.optimizer = optimizer(
-            model.parameters(), betas=settings.betas, weight_decay=decay, fused=True
-        )
+        self.optimizer = settings.optimizer(model.parameters(), steps.num_targets)
         self.validation_output: Tensor | None = None
         self.history: list[Record] = []
         self.best_step, self.best_loss, self.best_state = 0, math.inf, dict[str, Any]()

@@ -1,6 +1,12 @@
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from torch_geometric_signed.train.muon import Muon
 
 
 class Batching(NamedTuple):
@@ -18,6 +24,8 @@ class TrainSettings:
         steps: The most optimiser steps to take.
         lr: Adam's learning rate.
         betas: How much of its two running means Adam keeps at each step.
+        matrix_step: Above 0, matrices take Muon's steps, whose size is this multiple of ``lr``,
+            and not Adam's. That suits MLPs, and not tables of embeddings.
         anneal: Warm the learning rate up, then lower it linearly to zero.
         weight_decay: Decoupled weight decay, as in AdamW.
         decay_targets: With more training pairs than this, ``weight_decay`` shrinks by the root of
@@ -43,6 +51,7 @@ class TrainSettings:
     steps: int = 200
     lr: float = 0.01
     betas: tuple[float, float] = (0.9, 0.999)
+    matrix_step: float = 0.0
     anneal: bool = True
     weight_decay: float = 0.0
     decay_targets: int | None = None
@@ -70,6 +79,8 @@ class TrainSettings:
             raise ValueError(f"'folds' must be at least 2, got {self.folds}")
         if self.l2 and self.weight_decay:
             raise ValueError("Set only one of 'l2' and 'weight_decay' above zero")
+        if self.matrix_step < 0:
+            raise ValueError(f"'matrix_step' must not be negative, got {self.matrix_step}")
 
     @property
     def batching(self) -> Batching | None:
@@ -84,6 +95,15 @@ class TrainSettings:
         """Return the optimiser's ``weight_decay`` for so many training pairs."""
         ratio = min(1, (self.decay_targets or num_targets) / num_targets)
         return self.l2 or self.weight_decay * math.sqrt(ratio)
+
+    def optimizer(self, parameters: Iterable[Tensor], num_targets: int) -> torch.optim.Optimizer:
+        """Return the optimiser for so many training pairs."""
+        options: dict[str, Any] = {"betas": self.betas, "weight_decay": self.decay_for(num_targets)}
+        if self.matrix_step:
+            options |= {"weight_decay": 0.0} if self.l2 else {}
+            return Muon(parameters, self.matrix_step, self.l2, fused=True, **options)
+        kind = torch.optim.Adam if self.l2 else torch.optim.AdamW
+        return kind(parameters, fused=True, **options)
 
     def lr_at(self, step: int) -> float:
         if not self.anneal:
