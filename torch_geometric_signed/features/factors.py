@@ -17,7 +17,7 @@ from torch_geometric_signed.features.base import (
 from torch_geometric_signed.features.low_rank import factorise, link_matrix
 from torch_geometric_signed.features.tendencies import fit_tendencies
 from torch_geometric_signed.ops import SparseMatrix
-from torch_geometric_signed.ops.backends.common import expand_rows
+from torch_geometric_signed.ops.backends.common import aligned, expand_rows
 from torch_geometric_signed.ops.blocks import entries_of, row_blocks
 from torch_geometric_signed.ops.kernels import multiply, sddmm
 from torch_geometric_signed.ops.matrix import CSRPattern
@@ -52,9 +52,9 @@ class SignFactors(PairFeature):
     def compute(self, graph: VisibleGraph) -> PairLookup:
         adj, fit = graph.adjacency(), graph.shared(fit_tendencies)
         residual = graph.shared(link_matrix).with_value(fit.residual)
-        tendency = fit.mean + fit.effect[0], fit.effect[1]
-        directed = _fit_directed(residual, tendency, adj.edge_sign > 0, self.rank)
-        shared = pad(_fit_shared(residual, tendency, adj.edge_sign > 0, self.rank), (1, 0))
+        sides = _sides(residual, (fit.mean + fit.effect[0], fit.effect[1]), adj.edge_sign > 0)
+        directed = _fit_directed(residual, sides, self.rank)
+        shared = pad(_fit_shared(residual, sides, self.rank), (1, 0))
         return PairLookup(_compare, [directed, (shared, shared)])
 
 
@@ -78,12 +78,10 @@ def _sides(
     ]
 
 
-def _fit_directed(
-    residual: SparseMatrix, tendency: tuple[Tensor, Tensor], is_positive: Tensor, rank: int
-) -> tuple[Tensor, Tensor]:
+def _fit_directed(residual: SparseMatrix, sides: list[_Side], rank: int) -> tuple[Tensor, Tensor]:
     """Return the sources' and the targets' vectors, each with its offset in the first column."""
-    start = _aligned(pad(1.5 * _start([residual], rank), (1, 0)))
-    vectors, sides = [torch.zeros_like(start), start], _sides(residual, tendency, is_positive)
+    start = aligned(pad(1.5 * _start([residual], rank), (1, 0)))
+    vectors = [torch.zeros_like(start), start]
     for _ in range(_SWEEPS):
         for own, other, side in zip(vectors, vectors[::-1], sides, strict=True):
             inputs = pad(other[:, 1:], (1, 0), value=1.0)
@@ -91,19 +89,11 @@ def _fit_directed(
     return vectors[0][:, : rank + 1].contiguous(), vectors[1][:, : rank + 1].contiguous()
 
 
-def _fit_shared(
-    residual: SparseMatrix, tendency: tuple[Tensor, Tensor], is_positive: Tensor, rank: int
-) -> Tensor:
-    vectors = _aligned(_start([residual, residual.t()], rank))
-    sides = _sides(residual, tendency, is_positive)
+def _fit_shared(residual: SparseMatrix, sides: list[_Side], rank: int) -> Tensor:
+    vectors = aligned(_start([residual, residual.t()], rank))
     for _ in range(_SWEEPS):
         vectors += _JOINT_STEP * _descend(vectors, vectors, sides)
     return vectors[:, :rank]
-
-
-def _aligned(vectors: Tensor) -> Tensor:
-    """Add columns, which stay zero, up to a width that the kernels need not pad for each block."""
-    return pad(vectors, (0, -vectors.size(1) % 8))
 
 
 def _start(parts: list[SparseMatrix], rank: int) -> Tensor:

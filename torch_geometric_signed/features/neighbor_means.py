@@ -39,9 +39,10 @@ class NeighborMeans(NodeFeature):
             x = x[:, [self.of.columns.index(name) for name in self.only]]
         # A row for each node and relation, with x in that sign's columns, so one pass sums both.
         sent, means = (torch.eye(3, 2).to(x).unsqueeze(2) * x[:, None, None]).flatten(2), []
+        relation = adj.relation()
         for edges, degree in ((links.t(), adj.degree()), (links, adj.flip().degree())):
             ptr, col, order = edges.layout()
-            row_of_sent = adj.relation().index_select(0, order).add(col, alpha=3)
+            row_of_sent = relation.index_select(0, order).add(col, alpha=3)
             total = multiply(sent.flatten(0, 1), None, ptr, row_of_sent).unflatten(1, (2, -1))
             means.append(total / (degree[:, :2, None] + 0.5))
         return torch.cat(means, dim=1).flatten(1)

@@ -4,9 +4,9 @@ import warnings
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import embedding_bag
 
-from torch_geometric_signed.ops.backends.common import at_least_float32, expand_rows, gathered_dot
+from torch_geometric_signed.ops.backends.common import aligned, at_least_float32, expand_rows, gathered_dot
 
 # Numbers gathered at one time.
 _BLOCK = 1 << 24
@@ -42,9 +42,7 @@ def sampled_dot(a: Tensor, b: Tensor, ptr: Tensor, index: Tensor) -> Tensor:
         step = max(1, _BLOCK // a.size(1))
         blocks = zip(expand_rows(ptr, index.numel()).split(step), index.split(step), strict=True)
         return torch.cat([gathered_dot(a, b, row, col) for row, col in blocks])
-    dtype, a, b = a.dtype, at_least_float32(a), at_least_float32(b)
-    if a.size(1) % 8:  # It is three times slower on a partly filled vector register.
-        a, b = (pad(t, (0, -t.size(1) % 8)) for t in (a, b))
+    dtype, a, b = a.dtype, aligned(at_least_float32(a)), aligned(at_least_float32(b))
     out = a.new_zeros(index.numel())
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
         pattern = torch.sparse_csr_tensor(ptr, index, out, shape, check_invariants=False)
