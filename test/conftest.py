@@ -29,9 +29,9 @@ def device(request):
     return request.param
 
 
-@pytest.fixture(params=[name for name in BACKENDS if name != "triton_attention"])
+@pytest.fixture(params=[name for name in BACKENDS if name not in ("numba", "triton_attention")])
 def backend(request, device):
-    """Run the test on each back end and device; the value is the device."""
+    """Run the test on each device and back end with products of its own; return the device."""
     if request.param in ("triton", "torch_scatter"):
         pytest.importorskip(request.param)
         if request.param == "triton" and device == "cpu" and os.getenv("TRITON_INTERPRET") != "1":

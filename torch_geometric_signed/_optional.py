@@ -11,6 +11,7 @@ __all__ = ["SparseTensor", "require"]
 _EXTRA_OF = {
     "matplotlib": "plot",
     "networkx": "networkx",
+    "numba": "numba",
     "torch_scatter": "sparse",
     "triton": "triton",
 }

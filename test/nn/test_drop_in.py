@@ -27,7 +27,7 @@ from torch_geometric_signed.nn import (
     NeutralConv,
     PolarityEncoding,
 )
-from torch_geometric_signed.ops import convolve
+from torch_geometric_signed.ops import backends, convolve
 from torch_geometric_signed.ops.attention import in_blocks
 from torch_geometric_signed.ops.backends import with_torch
 
@@ -127,6 +127,7 @@ def path(request, monkeypatch):
         monkeypatch.setattr(convolve, "_BLOCK", 20)
         monkeypatch.setattr(convolve, "_WIDE", 1)
         monkeypatch.setattr(in_blocks, "_BLOCK", 40)
+        monkeypatch.setattr(backends, "_attention_on_cpu", lambda: "torch")
 
     def choose(layer):
         layer.fuse = request.param != "scatter"

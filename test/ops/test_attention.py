@@ -3,6 +3,8 @@ import os
 import pytest
 import torch
 from helpers import assert_same_function, leaf
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.nn.functional import leaky_relu
 from torch.testing import assert_close
 
@@ -11,9 +13,11 @@ from torch_geometric_signed.ops import SparseMatrix, use_backend
 from torch_geometric_signed.ops.attention import attend
 
 
-@pytest.fixture(params=["torch", "triton_attention"])
+@pytest.fixture(params=["torch", "numba", "triton_attention"])
 def kernels(request, device):
-    if request.param != "torch":
+    if request.param == "numba":
+        pytest.importorskip("numba")
+    if request.param == "triton_attention":
         pytest.importorskip("triton")
         if device == "cpu" and os.getenv("TRITON_INTERPRET") != "1":
             pytest.skip("Triton runs on a CPU only in its interpreter")
@@ -45,6 +49,22 @@ def test_hubs_odd_widths_and_large_logits(kernels, heads, width, size, weighted)
     matrix = SparseMatrix(row.to(kernels), col.to(kernels), (10, 12), counted.to(kernels))
     out = attend(matrix, *(t.to(kernels) for t in inputs), scale.to(kernels) if weighted else None)
     assert_same_function(out, dense_attention(row, col, counted, *inputs, scale), leaves)
+
+
+@given(st.integers(1, 9), st.integers(1, 40), st.sampled_from([0, 1, 4]), st.booleans())
+def test_numba_gives_one_result_on_any_number_of_threads(monkeypatch, threads, count, size, wide):
+    pytest.importorskip("numba")
+    from torch_geometric_signed.ops.attention import with_numba
+
+    monkeypatch.setattr(with_numba, "_THREAD_WORK", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr("torch_geometric_signed.ops.matrix._INT32_LIMIT", 0 if wide else 2**31)
+    row, col, ones = torch.randint(10, (count,)), torch.randint(12, (count,)), torch.ones(count)
+    value, sender, receiver = leaves = [leaf(12, 6), leaf(12, 2), leaf(10, 2)]
+    inputs = value, size * sender, size * receiver
+    with use_backend("numba"):
+        out = attend(SparseMatrix(row, col, (10, 12)), *inputs, None)
+        assert_same_function(out, dense_attention(row, col, ones, *inputs, ones), leaves)
 
 
 @pytest.mark.parametrize("first_aggr", [True, False])

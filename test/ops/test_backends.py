@@ -57,7 +57,7 @@ def test_choosing_a_backend(device):
     with use_backend("gather"):
         assert backends.current(x).__name__.endswith("with_gather")
     assert backends.current(x).__name__.endswith("with_torch" if x.is_cpu else "with_triton")
-    with pytest.raises(ValueError, match="'torch', 'triton'"), use_backend("numba"):
+    with pytest.raises(ValueError, match="'numba', 'triton'"), use_backend("cupy"):
         pass
 
 
@@ -68,6 +68,19 @@ def test_cuda_falls_back_to_torch_where_triton_cannot_start(error, monkeypatch):
     monkeypatch.setattr(backends, "require", lambda name: triton)
     monkeypatch.setattr(torch.version, "cuda", "12.4")
     assert backends._default_on_cuda.__wrapped__() == "torch"
+
+
+def test_attention_on_a_cpu_takes_numba_unless_another_backend_is_chosen():
+    pytest.importorskip("numba")
+    assert backends.attention_kernels(torch.ones(1)).__name__.endswith("with_numba")
+    with use_backend("torch"):
+        assert backends.attention_kernels(torch.ones(1)) is None
+
+
+@pytest.mark.parametrize("error", [ImportError("NumPy is too new"), RuntimeError("cannot cache")])
+def test_a_cpu_falls_back_to_torch_where_numba_cannot_start(error, monkeypatch):
+    monkeypatch.setattr(backends, "_load", MagicMock(side_effect=error))
+    assert backends._attention_on_cpu.__wrapped__() == "torch"
 
 
 def test_a_step_on_a_prepared_graph_does_not_wait_for_the_gpu(backend):

@@ -32,8 +32,9 @@ def attend(
 
 
 def _kernels(value: Tensor, pattern: CSRPattern, is_plain: bool = False) -> Any:
-    kernels = getattr(backends.current(value), "attention", in_blocks)
-    return in_blocks if is_plain or len(pattern.col) == 0 else kernels
+    if is_plain or len(pattern.col) == 0:
+        return in_blocks
+    return backends.attention_kernels(value) or in_blocks
 
 
 def _empty_grads(*inputs: Any) -> Any:

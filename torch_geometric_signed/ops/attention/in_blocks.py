@@ -33,7 +33,7 @@ def forward(
 ) -> None:
     spread = head_channels(value, sender.size(1), value.size(1))
     mask, factor = _sorted(counted, scale, by_row)
-    is_safe = value.is_cpu and len(by_row.col) > 0 and _size(sender) + _size(receiver) < _SAFE_LOGIT
+    is_safe = len(by_row.col) > 0 and are_moderate(sender, receiver)
     for rows, entries, ptr in _blocks(by_row, value.size(1)):
         col = by_row.col[entries]
         row = expand_rows(ptr, len(col))
@@ -69,10 +69,7 @@ def backward(
     """Go by columns. ``by_row`` serves kernels that cannot add to rows in any order."""
     spread = head_channels(value, sender.size(1), value.size(1))
     mask, factor = _sorted(counted, scale, by_col)
-    # The part of a logit's gradient that its whole row has.
-    step = max(1, _BLOCK // value.size(1))
-    blocks = zip(grad.split(step), out.split(step), strict=True)
-    shared = torch.cat([(own * sums) @ spread.t() for own, sums in blocks])
+    shared = shared_gradient(grad, out, sender.size(1))
     grad_receiver.zero_()
     for cols, entries, ptr in _blocks(by_col, value.size(1)):
         row = by_col.col[entries]
@@ -94,6 +91,18 @@ def backward(
         grad_logit = torch.ops.aten.leaky_relu_backward(grad_logit, logit, NEGATIVE_SLOPE, True)
         grad_sender[cols] = _row_sums(grad_logit, ptr, None, entries)
         grad_receiver.scatter_add_(0, row.long().unsqueeze(1).expand_as(grad_logit), grad_logit)
+
+
+def shared_gradient(grad: Tensor, out: Tensor, heads: int) -> Tensor:
+    """Return the part of a logit's gradient that its whole row has."""
+    spread, step = head_channels(out, heads, out.size(1)), max(1, _BLOCK // out.size(1))
+    blocks = zip(grad.split(step), out.split(step), strict=True)
+    return torch.cat([(own * sums) @ spread.t() for own, sums in blocks])
+
+
+def are_moderate(sender: Tensor, receiver: Tensor) -> bool:
+    """Whether no maximum need be taken off the logits. A GPU is not asked, as that would wait."""
+    return sender.is_cpu and _size(sender) + _size(receiver) < _SAFE_LOGIT
 
 
 def _sorted(

@@ -19,7 +19,7 @@ from torch import Tensor
 from torch_geometric_signed._checks import check_choice
 from torch_geometric_signed._optional import require
 
-BACKENDS = ("torch", "triton", "triton_attention", "torch_scatter", "gather")
+BACKENDS = ("torch", "numba", "triton", "triton_attention", "torch_scatter", "gather")
 
 # A module variable and not a context variable, as CUDA's backward passes run in other threads.
 _chosen = os.environ.get("PYG_SIGNED_BACKEND")
@@ -41,6 +41,22 @@ def _default_on_cuda() -> str:
     return "triton" if torch.version.cuda else "torch"
 
 
+@cache
+def _attention_on_cpu() -> str:
+    """Numba, unless it is missing, does not fit NumPy, or has no folder to keep its kernels in."""
+    try:
+        _load("numba")
+    except (ImportError, RuntimeError):
+        return "torch"
+    return "numba"
+
+
+def attention_kernels(x: Tensor) -> ModuleType | None:
+    """Return the back end's passes of attention, if it has any. Only this imports Numba."""
+    backend = _load(_attention_on_cpu()) if x.is_cpu and not _chosen else current(x)
+    return getattr(backend, "attention", None)
+
+
 def current(x: Tensor) -> ModuleType:
     """Return the chosen back end, or else the default for a tensor's device."""
     return _load(_chosen or (_default_on_cuda() if x.is_cuda else "torch"))
@@ -51,9 +67,9 @@ def use_backend(name: str) -> Iterator[None]:
     """Run all forward and backward passes within the block on one back end.
 
     Args:
-        name: ``"torch"`` (the default on a CPU), ``"triton"`` (on CUDA), ``"triton_attention"``,
-            which adds kernels for attention, ``"torch_scatter"``, or ``"gather"``: the plain path
-            with one row for each edge, for comparisons.
+        name: ``"torch"``, ``"numba"`` (the default on a CPU, if it is installed), ``"triton"`` (on
+            CUDA), ``"triton_attention"``, which adds kernels for attention, ``"torch_scatter"``,
+            or ``"gather"``: the plain path with one row for each edge, for comparisons.
     """
     global _chosen
     _load(name)

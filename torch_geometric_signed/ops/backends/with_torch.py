@@ -6,7 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from torch_geometric_signed.ops.backends.common import aligned, at_least_float32, expand_rows, gathered_dot
+from torch_geometric_signed.ops.backends.common import (
+    aligned,
+    at_least_float32,
+    expand_rows,
+    gathered_dot,
+)
 
 # Numbers gathered at one time.
 _BLOCK = 1 << 24
