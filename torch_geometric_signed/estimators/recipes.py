@@ -61,12 +61,13 @@ SIGN_MODELS = {
     "sinp": Recipe(
         partial(SiNP, spectral_channels=16),
         TrainSettings(
-            steps=100,
+            steps=70,
             lr=0.03,
             betas=_SHORT_MEMORY,
+            matrix_step=0.6,
             folds=7,
             reuse=8,
-            eval_every=20,
+            eval_every=14,
             max_targets=1 << 17,
         ),
     ),
