@@ -13,7 +13,6 @@ from torch import Tensor
 
 from torch_geometric_signed.ops.attention import formula
 from torch_geometric_signed.ops.backends.with_triton import (
-    AHEAD,
     SEGMENT,
     add_ranges,
     row_ranges,
@@ -119,32 +118,25 @@ def forward_kernel(
 
     longest, k = tl.max(end - start), 0
     while k < longest:
-        for ahead in tl.static_range(AHEAD):
-            col, counts, factor = _entries(index, order, counted, scale, start + (k + ahead), end)
-            mask = counts & is_channel
-            logit = of_row + tl.load(sender + col * HEADS + head, mask=mask, other=0)
-            logit = tl.where(mask, tl.maximum(logit, logit * _SLOPE), _LOG_ZERO)
-            message = tl.load(value + col * WIDTH + channel, mask=mask, other=0) * factor.to(
-                sums.dtype
-            )
-            peak, total, sums = _joined(peak, total, sums, logit, mask.to(sums.dtype), message)
-        k += AHEAD
+        col, counts, factor = _entries(index, order, counted, scale, start + k, end)
+        mask = counts & is_channel
+        logit = of_row + tl.load(sender + col * HEADS + head, mask=mask, other=0)
+        logit = tl.where(mask, tl.maximum(logit, logit * _SLOPE), _LOG_ZERO)
+        message = tl.load(value + col * WIDTH + channel, mask=mask, other=0) * factor.to(sums.dtype)
+        peak, total, sums = _joined(peak, total, sums, logit, mask.to(sums.dtype), message)
+        k += 1
     longest, k = tl.max(last - first), 0
     while k < longest:
-        for ahead in tl.static_range(AHEAD):
-            place, mask = (
-                partial + (first + (k + ahead)) * 3 * WIDTH + channel,
-                (first + (k + ahead) < last) & is_channel,
-            )
-            peak, total, sums = _joined(
-                peak,
-                total,
-                sums,
-                tl.load(place, mask=mask, other=_LOG_ZERO),
-                tl.load(place + WIDTH, mask=mask, other=0),
-                tl.load(place + 2 * WIDTH, mask=mask, other=0),
-            )
-        k += AHEAD
+        place, mask = partial + (first + k) * 3 * WIDTH + channel, (first + k < last) & is_channel
+        peak, total, sums = _joined(
+            peak,
+            total,
+            sums,
+            tl.load(place, mask=mask, other=_LOG_ZERO),
+            tl.load(place + WIDTH, mask=mask, other=0),
+            tl.load(place + 2 * WIDTH, mask=mask, other=0),
+        )
+        k += 1
 
     is_stored = exists & is_channel
     if IS_SEGMENT:
@@ -194,24 +186,21 @@ def backward_kernel(
 
     longest, k = tl.max(end - start), 0
     while k < longest:
-        for ahead in tl.static_range(AHEAD):
-            other, counts, factor = _entries(index, order, counted, scale, start + (k + ahead), end)
-            row, col, mask = node, other, counts & is_channel
-            if grad_value is not None:
-                row, col = other, node
-            raw = tl.load(sender + col * HEADS + head, mask=mask, other=0)
-            raw += tl.load(receiver + row * HEADS + head, mask=mask, other=0)
-            logit = tl.maximum(raw, raw * _SLOPE) - tl.load(
-                log_total + row * HEADS + head, mask, other=0
-            )
-            incoming = tl.exp(logit) * tl.load(grad + row * WIDTH + channel, mask=mask, other=0)
-            message = tl.load(value + col * WIDTH + channel, mask=mask, other=0) * factor.to(
-                raw.dtype
-            )
-            change = incoming * (message - tl.load(out + row * WIDTH + channel, mask=mask, other=0))
-            of_logits += tl.where(raw > 0, change, change * _SLOPE)
-            of_value += incoming * factor.to(raw.dtype)
-        k += AHEAD
+        other, counts, factor = _entries(index, order, counted, scale, start + k, end)
+        row, col, mask = node, other, counts & is_channel
+        if grad_value is not None:
+            row, col = other, node
+        raw = tl.load(sender + col * HEADS + head, mask=mask, other=0)
+        raw += tl.load(receiver + row * HEADS + head, mask=mask, other=0)
+        logit = tl.maximum(raw, raw * _SLOPE) - tl.load(
+            log_total + row * HEADS + head, mask, other=0
+        )
+        incoming = tl.exp(logit) * tl.load(grad + row * WIDTH + channel, mask=mask, other=0)
+        message = tl.load(value + col * WIDTH + channel, mask=mask, other=0) * factor.to(raw.dtype)
+        change = incoming * (message - tl.load(out + row * WIDTH + channel, mask=mask, other=0))
+        of_logits += tl.where(raw > 0, change, change * _SLOPE)
+        of_value += incoming * factor.to(raw.dtype)
+        k += 1
 
     is_stored, of_values = exists & is_channel, partial + num_segments.to(tl.int64) * WIDTH
     if IS_SEGMENT:

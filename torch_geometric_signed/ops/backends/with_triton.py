@@ -23,8 +23,6 @@ else:
 SEGMENT = 64
 # Numbers in one program's tile of rows by channels.
 TILE = 1024
-# Entries of a row that are loaded at once, so that their waits for memory overlap.
-AHEAD = tl.constexpr(1)
 
 # Rows are [ROWS, 1] and channels [1, CHANNELS] from the start: Triton's layout pass fails on
 # vectors that gain an axis inside a loop.
@@ -44,18 +42,17 @@ def add_ranges(
     """Add to each row of ``total`` the rows of ``x`` that the entries in its range point to."""
     longest, k = tl.max(end - start), 0
     while k < longest:
-        for ahead in tl.static_range(AHEAD):
-            entry = start + (k + ahead)
-            is_entry = entry < end
-            source = entry
-            if index is not None:
-                source = tl.load(index + entry, mask=is_entry, other=0).to(tl.int64)
-            mask = is_entry & (channel < width)
-            rows = tl.load(x + source * width + channel, mask=mask, other=0).to(total.dtype)
-            if value is not None:
-                rows *= tl.load(value + entry, mask=is_entry, other=0).to(total.dtype)
-            total += rows
-        k += AHEAD
+        entry = start + k
+        is_entry = entry < end
+        source = entry
+        if index is not None:
+            source = tl.load(index + entry, mask=is_entry, other=0).to(tl.int64)
+        rows = tl.load(x + source * width + channel, mask=is_entry & (channel < width), other=0)
+        rows = rows.to(total.dtype)
+        if value is not None:
+            rows *= tl.load(value + entry, mask=is_entry, other=0).to(total.dtype)
+        total += rows
+        k += 1
     return total
 
 
