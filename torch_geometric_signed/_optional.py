@@ -9,6 +9,7 @@ from torch_geometric.typing import SparseTensor
 __all__ = ["SparseTensor", "require"]
 
 _EXTRA_OF = {
+    "llvmlite": "numba",
     "matplotlib": "plot",
     "networkx": "networkx",
     "numba": "numba",
