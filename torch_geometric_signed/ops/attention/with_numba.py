@@ -77,7 +77,7 @@ def _forward_rows(
     for row in range(start, stop):
         out[row], total[row] = 0, 1e-30
         for entry in range(ptr[row], ptr[row + 1]):
-            soon = index[min(np.intp(entry) + _AHEAD, len(index) - 1)]
+            soon = index[min(int(entry) + _AHEAD, len(index) - 1)]
             _prefetch_row(value, soon)
             _prefetch_row(sender, soon)
             col, position = index[entry], order[entry]
@@ -123,7 +123,7 @@ def _backward_cols(
     for col in range(start, stop):
         grad_value[col], grad_sender[col] = 0, 0
         for entry in range(ptr[col], ptr[col + 1]):
-            soon = index[min(np.intp(entry) + _AHEAD, len(index) - 1)]
+            soon = index[min(int(entry) + _AHEAD, len(index) - 1)]
             _prefetch_row(grad, soon)
             for table in (receiver, inverse_total, shared, grad_receiver):
                 _prefetch_row(table, soon)
