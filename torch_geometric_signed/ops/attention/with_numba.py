@@ -31,6 +31,8 @@ _MOST_THREADS = 8
 _AHEAD, _CACHE_LINE = 4, 64
 
 numba, ir = require("numba"), require("llvmlite.ir")
+if numba.config.DISABLE_JIT:
+    raise RuntimeError("The 'numba' back end cannot run while NUMBA_DISABLE_JIT is set")
 _kernel = numba.njit(
     nogil=True, cache=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"}
 )

@@ -43,7 +43,7 @@ def _default_on_cuda() -> str:
 
 @cache
 def _attention_on_cpu() -> str:
-    """Numba, unless it is missing, does not fit NumPy, or has no folder to keep its kernels in."""
+    """Numba, unless it is missing, is switched off, or has no folder to keep its kernels in."""
     try:
         _load("numba")
     except (ImportError, RuntimeError):
