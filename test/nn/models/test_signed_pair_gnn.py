@@ -21,6 +21,28 @@ def test_the_tensors_predict_what_scikit_learn_does(regression, device, monkeypa
     assert expected.std() > 0.1
 
 
+def test_trees_on_a_draw_of_the_rows_learn_the_true_probabilities(device, monkeypatch):
+    group = torch.arange(60_000) % 3
+    probability = torch.tensor([0.5, 0.95, 0.99])
+    sign = torch.where(torch.linspace(0, 1, len(group)) < probability[group], 1.0, -1.0)
+    blend, sizes = boosted_trees.BlendedTrees(100).to(device), []
+    whole_fit = blend.trees.fit
+    monkeypatch.setattr(blend.trees, "fit", lambda *a: sizes.append(len(a[0])) or whole_fit(*a))
+    # This network is too sure of all groups, which must not carry over.
+    blend.fit([(group[:, None].float().to(device), sign, torch.full_like(sign, 6).to(device))])
+    learned = blend.trees(torch.arange(3.0, device=device)[:, None]).cpu()
+    assert_allclose(learned, probability.logit(), atol=0.25)
+    assert sizes[0] < len(sign) / 3
+
+
+def test_numbers_are_rounded_to_the_nearest_quantile_of_their_column():
+    x = torch.stack([torch.randn(621), torch.arange(621.0) == 7], dim=1)
+    levels = x[:, 0].sort().values[::10]
+    rounded = boosted_trees._rounded_to_quantiles(x)
+    assert_allclose(rounded[:, 0], levels[(x[:, :1] - levels).abs().argmin(dim=1)])
+    assert rounded[:, 1].equal(x[:, 1])
+
+
 @pytest.mark.parametrize(
     ("side", "limit", "is_kept"), [(1, 9999, True), (-1, 9999, False), (1, 9, False)]
 )

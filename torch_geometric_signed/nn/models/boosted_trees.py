@@ -5,12 +5,16 @@ import torch
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from torch import Tensor
 
-_LEAVES, _DEPTH = 20, 6
+_LEAVES, _DEPTH, _BINS = 20, 6, 63
 # Rows that walk down all trees at one time.
 _BLOCK = 4096
 # The trees' part in a blend.
 _SHARE = 0.45
 _MAX_ROWS = 65_000
+# A sign is drawn with a chance of the network's error over the first number, or at least the second.
+_LARGE_ERROR, _LEAST_CHANCE = 0.1, 0.1
+# The chance is raised until it gives so many rows.
+_LEAST_ROWS = 2500
 
 
 class BoostedTrees(torch.nn.Module):
@@ -49,7 +53,7 @@ class BoostedTrees(torch.nn.Module):
         for buffer in self.buffers():
             buffer.zero_()
 
-    def fit(self, x: Tensor, y: Tensor) -> None:
+    def fit(self, x: Tensor, y: Tensor, sample_weight: Tensor | None = None) -> None:
         kind = HistGradientBoostingRegressor if self.regression else HistGradientBoostingClassifier
         model = kind(
             max_iter=len(self.value),
@@ -58,11 +62,14 @@ class BoostedTrees(torch.nn.Module):
             max_depth=_DEPTH,
             max_features=0.15,
             l2_regularization=15.0,
-            max_bins=63,
+            max_bins=_BINS,
             early_stopping=False,
             random_state=0,
         )
-        model.fit(x.cpu().numpy(), (y if self.regression else y > 0).cpu().numpy())
+        data = [x, y if self.regression else y > 0]
+        if sample_weight is not None:  # Finding weighted bins would take longer than the fit.
+            data = [_rounded_to_quantiles(x), data[1], sample_weight]
+        model.fit(*(tensor.cpu().numpy() for tensor in data))
         # scikit-learn has no public export of these trees.
         for k, (tree,) in enumerate(model._predictors):
             nodes, own = tree.nodes, np.arange(len(tree.nodes))
@@ -102,17 +109,42 @@ class BlendedTrees(torch.nn.Module):
         self.trees.reset_parameters()
         self.share.zero_()
 
-    def fit(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Fit the trees to the first batches of features and labels, up to 65,000 rows or so."""
+    def fit(self, batches: Iterable[tuple[Tensor, Tensor, Tensor]]) -> None:
+        """Fit the trees to the first 65,000 or so features, labels and outputs of the network."""
         kept, count = [], 0
-        for batch in batches:
-            kept.append(batch)
-            if (count := count + len(batch[1])) >= _MAX_ROWS:
-                break
-        x, y = map(torch.cat, zip(*kept, strict=True))
+        with torch.no_grad():  # The batches may be computed as they are taken.
+            for batch in batches:
+                kept.append(batch)
+                if (count := count + len(batch[1])) >= _MAX_ROWS:
+                    break
+        x, y, output = map(torch.cat, zip(*kept, strict=True))
+        y, weight = y.to(x.device), None
+        if not self.trees.regression:
+            rows, weight = _draw_by_error(y, output)
+            x, y = x[rows], y[rows]
         if y.min() < y.max():
-            self.trees.fit(x, y)
+            self.trees.fit(x, y, weight)
             self.share.fill_(_SHARE)
 
     def forward(self, x: Tensor, output: Tensor) -> Tensor:
         return output + self.share * (self.trees(x) - output) if self.share > 0 else output
+
+
+def _draw_by_error(sign: Tensor, logit: Tensor) -> tuple[Tensor, Tensor]:
+    """Keep the hard rows and some easy ones, with weights that leave the expected loss unchanged.
+
+    Most signs are easy, so the trees learn as much from a third of the rows.
+    """
+    error = torch.where(sign > 0, -logit, logit).float().sigmoid()
+    chance = (error / _LARGE_ERROR).clamp(max(_LEAST_CHANCE, _LEAST_ROWS / len(sign)), 1)
+    draw = torch.rand(len(sign), generator=torch.Generator().manual_seed(0))
+    is_kept = draw.to(chance.device) < chance
+    return is_kept, 1 / chance[is_kept]
+
+
+def _rounded_to_quantiles(x: Tensor) -> Tensor:
+    """Move each number to the nearest of its column's quantiles, each of which is then a bin."""
+    columns = x.t().contiguous()
+    levels = columns.sort().values[:, torch.arange(_BINS) * (len(x) - 1) // (_BINS - 1)]
+    nearest = torch.searchsorted((levels[:, 1:] + levels[:, :-1]) / 2, columns)
+    return levels.gather(1, nearest).t()

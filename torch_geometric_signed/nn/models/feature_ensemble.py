@@ -69,4 +69,4 @@ class FeatureEnsemble(LinkSignModel):
 
     def refine(self, batches: Iterable[tuple[Inputs, Tensor]]) -> None:
         if self.trees is not None:
-            self.trees.fit((inputs["pair_attr"], label) for inputs, label in batches)
+            self.trees.fit((inputs["pair_attr"], y, self(**inputs)) for inputs, y in batches)

@@ -206,7 +206,7 @@ class SignedPairGNN(LinkSignModel):
 
     def refine(self, batches: Iterable[tuple[Inputs, Tensor]]) -> None:
         if self.trees is not None:
-            self.trees.fit((inputs["pair_attr"], label) for inputs, label in batches)
+            self.trees.fit((inputs["pair_attr"], y, self(**inputs)) for inputs, y in batches)
 
     def embeddings(self, summary: Inputs) -> Tensor:
         return self.embed(summary["x"], summary.get("adj"))
