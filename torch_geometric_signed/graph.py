@@ -7,7 +7,7 @@ two-sided graph is a ``HeteroData`` with signed edges from one type of node to a
 """
 
 from copy import copy
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
 from torch_geometric_signed.ops.sorting import distinct_
 
-EdgeType: TypeAlias = tuple[str, str, str]
+type EdgeType = tuple[str, str, str]
 #: The node type and the edge type that stand for those of a graph that has only one of each.
 NODE = "node"
 EDGE = (NODE, "to", NODE)
@@ -24,7 +24,7 @@ RATES = ("user", "rates", "item")
 LINKS = ("user", "links", "user")
 WRITES = ("user", "writes", "item")
 
-Graph: TypeAlias = Data | HeteroData
+type Graph = Data | HeteroData
 
 MAX_ISOLATED_NODES = 10_000_000
 # Enough edges of one sign to tell whether they are mirrored.

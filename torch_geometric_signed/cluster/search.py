@@ -4,7 +4,6 @@ Several searches run side by side, so a state is ``[num_nodes, num_searches, num
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ from torch import Tensor
 from torch_geometric_signed.cluster.links import UndirectedLinks
 
 #: Maps a state to each node's reward for being in each camp, and to each search's worth.
-Objective: TypeAlias = Callable[[Tensor], tuple[Tensor, Tensor]]
+type Objective = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 # Small graphs get more searches, until the links and nodes of all add up to this much work.
 _WORK = 300_000

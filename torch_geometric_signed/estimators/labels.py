@@ -1,6 +1,6 @@
 """Users' labels as signs. What a 0 means is fixed at ``fit``, and never guessed afterwards."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from torch import Tensor
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric_signed.io.columns import as_numbers
 
 #: ``"unseen"`` if the training labels had no zero.
-Zero: TypeAlias = Literal["negative", "neutral", "unseen"]
+type Zero = Literal["negative", "neutral", "unseen"]
 
 
 def meaning_of_zero(labels: Tensor) -> Zero:

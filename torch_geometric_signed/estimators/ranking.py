@@ -152,7 +152,7 @@ class Ranker:
                 reasons.append(f"goes with {ids[history[cosine.argmax()]]}, which you liked")
             else:
                 likes = row_of(self.feedback.by_item, item)[1] > 0.5
-                reasons.append(f"liked by {_people(likes.sum())}")
+                reasons.append(f"liked by {_people(int(likes.sum()))}")
         return reasons
 
     def embeddings(self, of_users: bool) -> np.ndarray:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from torch_geometric_signed.graph import Graph, rating_matrix, signed_adjacency
 from torch_geometric_signed.ops import RatingMatrix, SignedAdjacency
-from torch_geometric_signed.ops.cache import T, cached
+from torch_geometric_signed.ops.cache import cached
 
 
 class VisibleGraph:
@@ -21,7 +21,7 @@ class VisibleGraph:
         self.data = data
         self._results: dict[Any, Any] = {}
 
-    def shared(self, function: Callable[..., T], *options: Any) -> T:
+    def shared[T](self, function: Callable[..., T], *options: Any) -> T:
         """Return ``function(self, *options)``, which is computed once."""
         return cached(self._results, (function, *options), lambda: function(self, *options))
 

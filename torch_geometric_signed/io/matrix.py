@@ -52,9 +52,9 @@ def dense_entries(matrix: pd.DataFrame, options: ReadOptions) -> Entries:
     cells = cells.set_axis(np.arange(len(cells)) % len(matrix) + 1).rename("entry")
     cells = cells if cells.dtype.kind in "iufb" else as_text(cells)
     is_filled = ~(cells.isin(BLANK_WORDS) if is_text(cells) else cells.isna()).to_numpy(dtype=bool)
-    values = np.zeros(len(cells))
-    values[is_filled] = parse_numbers(cells[is_filled], options)
-    values = values.reshape(matrix.shape[::-1]).T
+    by_column = np.zeros(len(cells))
+    by_column[is_filled] = parse_numbers(cells[is_filled], options)
+    values = by_column.reshape(matrix.shape[::-1]).T
     if matrix.index.equals(matrix.columns) and not options.bipartite:
         diagonal = np.unique(values.diagonal())
         if len(diagonal) == 1 and diagonal[0] != 0:  # As in a matrix of correlations.

@@ -34,11 +34,8 @@ def write_model_file(path: str | os.PathLike[str], content: dict[str, Any]) -> N
 
     header = json.dumps({"format": FORMAT_VERSION, **content}, default=set_aside)
     arrays[_HEADER] = np.frombuffer(header.encode(), dtype=np.uint8)
-    # NumPy 1's savez leaves the archive open on a full disk, which ends in a stray traceback.
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+    with atomic_write(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:

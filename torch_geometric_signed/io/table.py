@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from torch_geometric_signed.io.roles import assign_roles
 from torch_geometric_signed.io.text import read_text
 from torch_geometric_signed.io.vocabulary import Schema, is_value
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 _log = logging.getLogger(__name__)
 _BAD_ARCHIVE = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)

@@ -1,11 +1,11 @@
 from collections.abc import Callable, Hashable
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from torch_geometric_signed._optional import SparseTensor
-from torch_geometric_signed.ops.cache import T, cached
+from torch_geometric_signed.ops.cache import cached
 from torch_geometric_signed.ops.edges import (
     NumNodes,
     Shape,
@@ -155,7 +155,7 @@ class SignedAdjacency:
 
         return cached(self._cache, "degree", count)
 
-    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+    def derived[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Return something that depends on this graph and ``key`` alone, building it once."""
         return cached(self._cache, key, build)
 
@@ -230,7 +230,7 @@ def _given_signs(edge_sign: Tensor | None, num_edges: int) -> Tensor:
     return edge_sign.detach()
 
 
-Edges: TypeAlias = Tensor | SparseTensor | SignedAdjacency
+type Edges = Tensor | SparseTensor | SignedAdjacency
 
 
 def as_adjacency(edges: Edges, edge_sign: Tensor | None, size: NumNodes) -> SignedAdjacency:

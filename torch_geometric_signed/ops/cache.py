@@ -1,13 +1,11 @@
 from collections.abc import Callable, Hashable
 from functools import cache, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-T = TypeVar("T")
 
-
-def cached(store: dict[Any, Any], key: Hashable, build: Callable[[], T]) -> T:
+def cached[T](store: dict[Any, Any], key: Hashable, build: Callable[[], T]) -> T:
     """Return ``store[key]``, building it on first use."""
     if key not in store:
         if torch.compiler.is_compiling() or not torch.is_inference_mode_enabled():
@@ -19,7 +17,7 @@ def cached(store: dict[Any, Any], key: Hashable, build: Callable[[], T]) -> T:
     return store[key]
 
 
-def constant(build: Callable[..., T]) -> Callable[..., T]:
+def constant[T](build: Callable[..., T]) -> Callable[..., T]:
     """Decorate a function of sizes, types and devices, so that its tensors are built once."""
     kept = cache(torch.inference_mode(False)(build))
 

@@ -49,8 +49,7 @@ class ListTask(Task):
         gain, scores = 1 / np.log2(np.arange(k) + 2), []
         for liked, listed in zip(label, prediction, strict=True):
             hit = np.isin(listed[:k], liked)
-            scores.append(
-                [hit.sum() / len(liked), gain[: len(hit)] @ hit / gain[: len(liked)].sum()]
-            )
+            ideal = gain[: len(liked)].sum()
+            scores.append([hit.sum() / len(liked), gain[: len(hit)][hit].sum() / ideal])
         recall, ndcg = np.mean(scores, axis=0) if scores else (np.nan, np.nan)
         return {"recall": float(recall), "ndcg": float(ndcg)}

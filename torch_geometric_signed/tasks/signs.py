@@ -55,6 +55,6 @@ def sign_metrics(
     gaps = np.bincount(np.minimum(p * 10, 9).astype(int), weights=p - truth)
     scores["calibration_error"] = np.abs(gaps).sum() / len(p)
     caught = (~truth & (p < threshold)).sum()
-    scores["negative_recall"] = caught / max(1, (~truth).sum())
-    scores["negative_precision"] = caught / max(1, (p < threshold).sum())
+    scores["negative_recall"] = caught / max(1, int((~truth).sum()))
+    scores["negative_precision"] = caught / max(1, int((p < threshold).sum()))
     return {name: float(score) for name, score in scores.items()}

@@ -74,7 +74,7 @@ class Ranks:
 
 def _leave(device: torch.device) -> None:
     if dist.is_initialized():
-        # Gloo's threads need the GIL to free their last tensors, and torch 2.6 holds it while a
+        # Gloo's threads need the GIL to free their last tensors, and torch may hold it while a
         # group waits for them. A back end that outlives its group waits without the GIL.
         backend = dist.distributed_c10d._get_default_group()._get_backend(device)
         dist.destroy_process_group()

@@ -4,17 +4,14 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from tempfile import NamedTemporaryFile
-from typing import TypeVar
 
 import torch
 
 from torch_geometric_signed.io.atomic import torch_save
 from torch_geometric_signed.train.distributed import ALONE, Ranks
 
-T = TypeVar("T")
 
-
-def memory_mapped(
+def memory_mapped[T](
     build: Callable[[], T], folder: str | os.PathLike[str], ranks: Ranks = ALONE
 ) -> T:
     """Build something that holds CPU tensors, and return it with them mapped from a file.

@@ -16,7 +16,7 @@ class Muon(torch.optim.AdamW):
 
     Correlated features leave many directions with a small gradient, which so move as fast as the
     others. A parameter with three axes is a stack of matrices. ``torch.optim.Muon`` takes neither
-    those nor vectors, and needs torch 2.9.
+    those nor vectors.
 
     Args:
         params: The parameters.

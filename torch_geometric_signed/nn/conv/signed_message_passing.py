@@ -1,4 +1,4 @@
-from typing import Any, Optional
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -164,8 +164,7 @@ class SignedMessagePassing(MessagePassing):
         weight = (edge_weight.unsqueeze(1) if edge_weight.dim() == 1 else edge_weight).to(x_j.dtype)
         return (x_j.unflatten(1, (weight.size(1), -1)) * weight.unsqueeze(2)).flatten(1)
 
-    # PyG reads this signature, and its older releases cannot read `int | None`.
-    def explain_message(self, inputs: Tensor, dim_size: Optional[int]) -> Tensor:  # noqa: UP045
+    def explain_message(self, inputs: Tensor, dim_size: int | None) -> Tensor:
         """Mask messages. On ``adj.both_ways()`` an edge's mask serves both of its directions."""
         mask, masked = self._edge_mask, super().explain_message
         if mask is not None and inputs.size(0) == 2 * mask.size(0):

@@ -11,7 +11,7 @@ _BLOCK = 4096
 # The trees' part in a blend.
 _SHARE = 0.45
 _MAX_ROWS = 65_000
-# A sign is drawn with a chance of the network's error over the first number, or at least the second.
+# A sign with so large an error is always drawn, and no sign with less than this chance.
 _LARGE_ERROR, _LEAST_CHANCE = 0.1, 0.1
 # The chance is raised until it gives so many rows.
 _LEAST_ROWS = 2500
