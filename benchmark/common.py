@@ -62,7 +62,7 @@ def peak_gib() -> float:
 def isolated(function: Callable[..., Any], *args: Any) -> Any:
     """Call a function in a fresh process, so that it has a peak memory of its own."""
     # CUDA does not survive a fork.
-    context = multiprocessing.get_context("spawn" if torch.version.cuda else "forkserver")
+    context = multiprocessing.get_context("spawn" if torch.cuda.is_available() else "forkserver")
     multiprocessing.set_forkserver_preload(["__main__", "torch_geometric_signed.estimators"])
     with ProcessPoolExecutor(1, mp_context=context) as pool:
         return pool.submit(function, *args).result()

@@ -103,7 +103,7 @@ def test_a_reverse_edge_counts_more_the_stronger_and_the_later_it_is():
 def test_tendencies_are_a_ridge_logistic_regression():
     data = generate_signed_network(30, 80, within=0.5)
     design = torch.eye(30)[data.edge_index.t()].flatten(1).numpy()
-    peer = LogisticRegression(C=1).fit(design, data.edge_sign)
+    peer = LogisticRegression().fit(design, data.edge_sign)
     ours = table(features.TendencyLogit(), data, data.edge_index)["tendency_logit"]
     assert_close(ours, torch.tensor(peer.decision_function(design)).float(), atol=0.1, rtol=0)
 

@@ -61,7 +61,7 @@ def test_a_matrix_of_two_kinds_of_node(tmp_path):
 def test_a_labelled_matrix_is_recognised(tmp_path):
     MATRIX.to_csv(tmp_path / "m.csv", sep=";", decimal=",")
     MATRIX.replace(0, np.nan).to_excel(tmp_path / "m.xlsx")
-    MATRIX.iloc[:, ::-1].to_csv(tmp_path / "reordered.csv", lineterminator=",\n")
+    (tmp_path / "reordered.csv").write_text(MATRIX.iloc[:, ::-1].to_csv().replace("\n", ",\n"))
     assert_is_the_matrix(read_edges(tmp_path / "reordered.csv"), NAMES)
     for source in (tmp_path / "m.csv", tmp_path / "m.xlsx", MATRIX, MATRIX + np.eye(4)):
         assert_is_the_matrix(read_edges(source), NAMES)

@@ -133,7 +133,8 @@ def test_workers_draw_anew_and_a_seed_repeats_them():
         torch.manual_seed(1)
         return [tuple(batch.e_id.tolist()) for batch in loader]
 
-    assert epoch() == epoch() and len(set(epoch())) == 4
+    first = epoch()
+    assert first == epoch() and len(set(first)) == 4
 
 
 def test_bad_input_is_named():

@@ -1,5 +1,6 @@
 """The file formats of NetworkX and SciPy, as tables."""
 
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -45,7 +46,7 @@ def read_network(content: bytes, form: str, options: ReadOptions) -> Entries:
 
 def read_sparse(content: bytes, form: str) -> Entries:
     """Return a row for each entry but the zeros. Matrix Market counts from 1, and SciPy from 0."""
-    read: Any = scipy.io.mmread if form == "mtx" else scipy.sparse.load_npz
+    read: Any = partial(scipy.io.mmread, spmatrix=False) if form == "mtx" else scipy.sparse.load_npz
     try:
         matrix = scipy.sparse.coo_array(read(BytesIO(content)))
     except (KeyError, OverflowError, TypeError, ValueError) as error:
