@@ -36,7 +36,7 @@ def roc_and_calibration(sign: ArrayLike, p_positive: ArrayLike, threshold: float
     point = is_called[~truth].mean(), is_called[truth].mean()
     roc.plot(*point, "o", color=DISTRUST, label=f"threshold {threshold:.2f}")
     roc.set_title(f"ROC, AUC {roc_auc_score(truth, p_positive):.3f}")
-    share, probability = calibration_curve(truth, p_positive, n_bins=10)
+    share, probability = calibration_curve(truth, p_positive, n_bins=10, strategy="uniform")
     calibration.plot(probability, share, "o-", color=TRUST, label="model")
     for axes, label in ((roc, "chance"), (calibration, "perfect")):
         axes.plot([0, 1], [0, 1], color="grey", linestyle=":", label=label)
