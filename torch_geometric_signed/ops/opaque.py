@@ -4,12 +4,16 @@ Dispatching an operator takes longer than a small graph's work.
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.library import custom_op
+
+# Not every release of torch says that it is compiling while it traces a backward pass.
+_is_traced = ContextVar("is_traced", default=False)
 
 
 def opaque[F: Callable[..., Any]](
@@ -27,16 +31,28 @@ def opaque[F: Callable[..., Any]](
         operator, eager = custom_op(name, function, mutates_args=()), cast(Any, function)
         operator.register_fake(fake)
         if save is not None and backward is not None:
-            operator.register_autograd(backward, setup_context=save)
+            operator.register_autograd(_traced(backward), setup_context=save)
             eager = _with_gradients(function, save, backward)
 
         @wraps(function)
         def call(*args: Any) -> Any:
-            return operator(*args) if torch.compiler.is_compiling() else eager(*args)
+            is_compiling = torch.compiler.is_compiling() or _is_traced.get()
+            return operator(*args) if is_compiling else eager(*args)
 
         return cast(F, call)
 
     return decorate
+
+
+def _traced(backward: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        token = _is_traced.set(True)
+        try:
+            return backward(*args)
+        finally:
+            _is_traced.reset(token)
+
+    return call
 
 
 def _with_gradients(
