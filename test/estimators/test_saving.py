@@ -129,12 +129,12 @@ def test_other_files_are_refused_and_run_no_code(tmp_path, monkeypatch):
 
 
 def test_an_interrupted_save_leaves_the_old_file(tmp_path, monkeypatch):
-    def interrupted(file, array, **options):
+    def interrupted(file, **arrays):
         file.write(b"half")
         raise KeyboardInterrupt
 
     (tmp_path / "model").write_text("old")
-    monkeypatch.setattr(np, "save", interrupted)
+    monkeypatch.setattr(np, "savez", interrupted)
     with pytest.raises(KeyboardInterrupt):
         classifier()[0].save(tmp_path / "model")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
