@@ -36,7 +36,7 @@ class LowPass:
         # One further place, which stays empty, stands for all other items.
         self.place = np.full(len(most_liked), len(head))
         self.place[head] = np.arange(len(head))
-        scale = (np.append(view.item_total[head], 0) + 3).astype(np.float32) ** _EXPONENT
+        scale = (np.pad(view.item_total[head], (0, 1)) + 3).astype(np.float32) ** _EXPONENT
         known = view.matrix[:, head]
         user, place, shape = owners(known), known.indices, (known.shape[0], len(head) + 1)
         value = known.data * (known.sum(axis=1) + 3)[user] ** _EXPONENT * scale[place]
